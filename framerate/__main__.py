@@ -1,0 +1,3 @@
+from framerate.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The commands. They import the heavy libraries only when they run."""

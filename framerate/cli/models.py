@@ -1,0 +1,66 @@
+"""`models` and `train`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from framerate.cli import options
+from framerate.cli.messages import say
+from framerate.cli.tables import print_table
+
+PATH = click.Path(readable=False, path_type=Path)
+
+
+@click.command()
+@options.as_json
+def models(as_json: bool) -> None:
+    """List the models with their ratios, sizes and origins."""
+    from framerate.engine.loading import shipped_weights
+
+    def megabytes(name: str) -> float:
+        return round(shipped_weights(name).stat().st_size / 1e6, 1)
+
+    rows = [
+        ("cure", "any", megabytes("cure"), "compact CURE, trained by framerate; the default"),
+        ("msaf", "2, 4, 8, 16", megabytes("msaf"), "MSAF, trained by framerate; slower and better"),
+        ("blend", "any", 0, "a cross-fade, with no network"),
+        ("cure --weights CURE.pth.tar", "any", 205, "the CURE authors' checkpoint; you bring the file"),
+    ]
+    listed = [dict(zip(("model", "ratios", "megabytes", "origin"), row, strict=True)) for row in rows]
+    if as_json:
+        click.echo("\n".join(map(json.dumps, listed)))
+    else:
+        print_table(listed)
+
+
+@click.command()
+@click.argument("clips", nargs=-1, required=True, type=PATH)
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="[default: MODEL.safetensors]")
+@click.option("--model", "part", type=click.Choice(["cure", "msaf", "flow"]), default="cure", help="The part to train; flow serves both models.")
+@click.option("--minutes", type=click.FloatRange(0, 10**6, min_open=True), default=30, help="Training time in all. [default: 30]")
+@click.option("--weights", "start_from", type=PATH, multiple=True, metavar="FILE", help="Start from these; a later file's parts win. [default: the shipped ones]")
+@click.option("--from-scratch", is_flag=True, help="Start the trained part from random weights.")
+@click.option("--strength", type=click.FloatRange(0, 10, min_open=True), help="Scales the learning rate. [default: 0.2; from scratch, 1]")
+@click.option("--seed", type=int, default=0, help="[default: 0]")
+@click.option("--cache", type=PATH, metavar="DIR", help="Keep the decoded clips here for further runs.")
+@options.device
+@options.overwrite
+def train(output: Path | None, strength: float | None, **given: Any) -> None:
+    """Fine-tune a model on your own footage, or train one from scratch.
+
+    CLIPS are videos or folders of them. After a stop, the same command resumes.
+
+    \b
+      framerate train footage/ --minutes 20 -o mine.safetensors
+      framerate up clip.mp4 --weights mine.safetensors
+    """
+    from framerate.training.trainer import Plan, train
+
+    output = output or Path(f"{given['part']}.safetensors")
+    for figures in train(Plan(output=output, strength=strength or (1 if given["from_scratch"] else 0.2), **given)):
+        say(", ".join(f"{name} {round(value, 3):g}" for name, value in figures.items()))
+    say(f"wrote {output}")

@@ -1,0 +1,14 @@
+"""Tuning of the C allocator, for programs that own their process."""
+
+import ctypes
+import platform
+
+TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each freed frame to the kernel: faulting it back in halves the speed."""
+    if platform.libc_ver()[0] == "glibc":
+        library = ctypes.CDLL(None)
+        library.mallopt(TRIM_THRESHOLD, 2**28)
+        library.mallopt(MMAP_THRESHOLD, 2**25)

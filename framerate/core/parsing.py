@@ -1,0 +1,55 @@
+"""Numbers as users type them, read into exact fractions."""
+
+from __future__ import annotations
+
+import re
+from fractions import Fraction
+
+from framerate.core.errors import UsageError
+
+Number = str | int | float | Fraction
+Ramp = tuple[tuple[Fraction, Fraction], ...]
+DECIMAL = r"(?:\d{1,12}(?:\.\d{0,20})?|\.\d{1,20})"
+NTSC = Fraction(1000, 1001)
+
+
+def parse_positive(value: Number) -> Fraction:
+    """`2`, `2.5` or `5/2`."""
+    text = str(value).strip()
+    if not re.fullmatch(rf"{DECIMAL}|\d{{1,12}}/0*[1-9]\d{{0,11}}", text, re.ASCII) or not Fraction(text):
+        raise UsageError(f"{text!r} is not a positive number, such as 2, 2.5 or 5/2")
+    return Fraction(text)
+
+
+def parse_rate(value: Number) -> Fraction:
+    """Like `parse_positive`, but 23.976, 29.97, 59.94 and their kin mean the exact NTSC rates."""
+    rate, text = parse_positive(value), str(value).strip()
+    places, whole = len(text.partition(".")[2].rstrip("0")), round(rate / NTSC)
+    if places >= 2 and whole % 6 == 0 and abs(whole * NTSC - rate) < Fraction(1, 10 ** min(places, 6)):
+        return whole * NTSC or rate
+    return rate
+
+
+def parse_time(value: Number) -> Fraction:
+    """Seconds, or `[h:]m:s`."""
+    if isinstance(value, Fraction) and value >= 0:
+        return value
+    text = str(value).strip()
+    if re.fullmatch(rf"(\d{{1,6}}:){{0,2}}{DECIMAL}", text, re.ASCII):
+        parts = [Fraction(part) for part in text.split(":")]
+        if all(part < 60 for part in parts[1:]):
+            return sum((part * 60**place for place, part in enumerate(reversed(parts))), Fraction(0))
+    raise UsageError(f"{text!r} is not a time, such as 90, 1:30 or 0:01:30.5")
+
+
+def parse_ramp(text: str) -> Ramp:
+    """`TIME:FACTOR,...` with rising times."""
+    points = []
+    for point in text.split(","):
+        time, colon, factor = point.rpartition(":")
+        if not colon:
+            raise UsageError(f"{point!r} is not TIME:FACTOR, as in 1:1,2:8,4:8,5:1")
+        points.append((parse_time(time), parse_positive(factor)))
+        if len(points) > 1 and points[-1][0] <= points[-2][0]:
+            raise UsageError(f"the times of a ramp must rise, but {point!r} does not")
+    return tuple(points)

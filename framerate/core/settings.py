@@ -1,0 +1,111 @@
+"""What a conversion is asked to do, checked before any work starts."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from framerate.core.errors import UsageError
+from framerate.core.parsing import Ramp, parse_positive, parse_ramp, parse_rate, parse_time
+
+MODELS = ("cure", "msaf", "blend")
+MIDPOINT_RATIOS = (2, 4, 8, 16)
+MAX_FACTOR = 1000
+MAX_RATE = 10_000
+MAX_SIDE = 16_384
+MAX_PIXELS = 16_384 * 8_704
+MIN_TILE = 64
+DEVICE = r"(auto|cpu|mps|cuda(:\d{1,2})?)"
+
+PARSERS: dict[str, Any] = {
+    "fps": parse_rate,
+    "input_fps": parse_rate,
+    "factor": parse_positive,
+    "shutter": parse_positive,
+    "start": parse_time,
+    "end": parse_time,
+    "ramp": parse_ramp,
+    "weights": Path,
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One field for each option of `framerate up` and `framerate slowmo`."""
+
+    slowmo: bool = False
+    fps: Fraction | None = None
+    factor: Fraction | None = None
+    ramp: Ramp = ()
+    audio: str = "stretch"
+    start: Fraction | None = None
+    end: Fraction | None = None
+    loop: bool = False
+    shutter: Fraction | None = None
+    cuts: str = "auto"
+    keep_repeats: bool = False
+    input_fps: Fraction | None = None
+    salvage: bool = False
+    model: str = "cure"
+    weights: Path | None = None
+    device: str = "auto"
+    tile: int | None = None
+    cluster: str | None = None
+    format: str | None = None
+    codec: str | None = None
+    crf: float | None = None
+    preset: str | None = None
+    lossless: bool = False
+    overwrite: bool = False
+    skip_existing: bool = False
+
+    @classmethod
+    def parse(cls, **options: Any) -> Settings:
+        """From values as users give them, such as `fps="59.94"`. None leaves a default."""
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in given.keys() & PARSERS.keys():
+            try:
+                given[name] = PARSERS[name](given[name])
+            except UsageError as error:
+                raise UsageError(f"--{name.replace('_', '-')}: {error}") from None
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        factors = [factor for _, factor in self.ramp] + [self.factor or 1]
+        faults = {
+            "give --fps or --factor, not both": not self.slowmo and self.fps and self.factor,
+            "give --factor or --ramp, as in --factor 8": self.slowmo and bool(self.factor) == bool(self.ramp),
+            "--ramp belongs to slowmo": self.ramp and not self.slowmo,
+            f"a factor must lie between 1/{MAX_FACTOR} and {MAX_FACTOR}": any(
+                not Fraction(1, MAX_FACTOR) <= factor <= MAX_FACTOR for factor in factors
+            ),
+            f"a rate must lie between 1/1000 and {MAX_RATE}": any(
+                not Fraction(1, 1000) <= rate <= MAX_RATE for rate in (self.fps, self.input_fps) if rate
+            ),
+            "--end must come after --start": self.end is not None and self.end <= (self.start or 0),
+            "--shutter is at most 360 degrees": (self.shutter or 0) > 360,
+            "--audio is stretch or drop": self.audio not in ("stretch", "drop"),
+            "--cuts is auto or off": self.cuts not in ("auto", "off"),
+            f"--model is one of {', '.join(MODELS)}": self.model not in MODELS,
+            "--model blend takes no --weights": self.model == "blend" and self.weights,
+            "msaf makes midpoints only; use --model cure with --ramp": self.model == "msaf" and self.ramp,
+            "--device is auto, cpu, mps, cuda or cuda:N, or several with commas": not re.fullmatch(
+                f"{DEVICE}(,{DEVICE})*", self.device
+            ),
+            f"--tile is at least {MIN_TILE}": self.tile is not None and self.tile < MIN_TILE,
+            "--cluster is tcp://HOST:PORT": self.cluster and not re.fullmatch(r"tcp://\S+:\d+", self.cluster),
+            "give --cluster or several devices, not both": self.cluster and "," in self.device,
+            "give --lossless or --crf, not both": self.lossless and self.crf is not None,
+            "--crf lies between 0 and 63": self.crf is not None and not 0 <= self.crf <= 63,
+            "give --overwrite or --skip-existing, not both": self.overwrite and self.skip_existing,
+        }
+        for message, is_fault in faults.items():
+            if is_fault:
+                raise UsageError(message)
+
+    @property
+    def devices(self) -> list[str]:
+        return self.device.split(",")

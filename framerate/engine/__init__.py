@@ -1,0 +1,1 @@
+"""Running a model over frames: devices, caches, threads and tiles."""

@@ -1,0 +1,1 @@
+"""A conversion from start to finish: names, the pipeline, chunks and resuming."""

@@ -1,0 +1,83 @@
+"""The output formats, and what each is best filled with."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from framerate.core.errors import UsageError
+
+IMAGE_CODECS = {".png": "png", ".jpg": "mjpeg", ".jpeg": "mjpeg", ".tif": "tiff", ".tiff": "tiff", ".bmp": "bmp"}
+NUMBER = re.compile(r"%(0\d|)d")
+PICTURES = "pictures"
+
+
+@dataclass(frozen=True)
+class Container:
+    muxer: str
+    suffix: str
+    video: tuple[str, ...]  # encoders, the most widely played first
+    other_video: tuple[str, ...] = ()  # those used only when asked for, or when the source has them
+    audio: tuple[str, ...] = ()  # encoders for sound that cannot be copied
+    subtitles: str | None = None
+    keeps_rotation: bool = False
+
+    @property
+    def is_mov(self) -> bool:
+        return self.muxer in ("mp4", "mov")
+
+    @property
+    def is_matroska(self) -> bool:
+        return self.muxer in ("matroska", "webm")
+
+    @property
+    def has_global_header(self) -> bool:
+        return self.is_mov or self.is_matroska
+
+    @property
+    def can_join(self) -> bool:
+        """Whether runs of frames encoded apart can be put end to end."""
+        return self.muxer not in ("gif", "yuv4mpegpipe")
+
+
+X26X = ("libx264", "libx265")
+MODERN = ("libsvtav1", "libvpx-vp9")
+CONTAINERS = {
+    "mp4": Container("mp4", ".mp4", (*X26X, "libvpx-vp9", "ffv1"), (*MODERN, "libx264rgb", "mpeg4", "png"), ("aac",), "mov_text", True),
+    "mov": Container(
+        "mov", ".mov", (*X26X, "prores_ks", "png", "ffv1"), ("libx264rgb", "mpeg4", "qtrle"), ("aac",), "mov_text", True
+    ),
+    "mkv": Container(
+        "matroska", ".mkv", (*X26X, "ffv1", "libvpx-vp9"), (*MODERN, "libx264rgb", "prores_ks", "utvideo"), ("aac", "flac"), "ass", True
+    ),
+    "webm": Container("webm", ".webm", ("libvpx-vp9",), ("libsvtav1", "libvpx"), ("libopus",), "webvtt", True),
+    "avi": Container("avi", ".avi", ("libx264", "ffv1"), ("mpeg4", "mjpeg", "utvideo", "libvpx-vp9"), ("libmp3lame", "ac3")),
+    "ts": Container("mpegts", ".ts", X26X, (), ("aac",)),
+    "gif": Container("gif", ".gif", ("gif",)),
+    "y4m": Container("yuv4mpegpipe", ".y4m", ("wrapped_avframe",)),
+    **{suffix[1:]: Container(PICTURES, suffix, (codec,)) for suffix, codec in IMAGE_CODECS.items()},
+}
+ALIASES = {"matroska": "mkv", "mpegts": "ts", "mts": "ts", "m2ts": "ts", "m4v": "mp4", "qt": "mov"}
+# Inputs that a folder is searched for. Those we do not write become Matroska.
+VIDEO_SUFFIXES = {
+    *(f".{name}" for name in (*CONTAINERS, *ALIASES)),
+    *".3gp .3g2 .asf .divx .dv .f4v .flv .h264 .h265 .hevc .m2v .mod .mpeg .mpg .mxf .nut .ogv .tod .vob .wmv".split(),
+} - IMAGE_CODECS.keys()
+
+
+def is_pattern(path: Path) -> bool:
+    """Whether this names numbered pictures. In a video's name, a percent sign is just text."""
+    return path.suffix.lower() in IMAGE_CODECS and bool(NUMBER.search(path.name)) and not path.is_file()
+
+
+def find_container(name: str) -> Container | None:
+    """By a name for --format, or a suffix."""
+    name = name.lower().removeprefix(".")
+    return CONTAINERS.get(ALIASES.get(name, name))
+
+
+def named_container(name: str) -> Container:
+    if container := find_container(name):
+        return container
+    raise UsageError(f"cannot write the format {name!r}; choose from {', '.join(CONTAINERS)}")

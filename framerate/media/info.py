@@ -1,0 +1,78 @@
+"""What is known of a video before converting it."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+import av
+
+from framerate.core.frames import Colour, Layout
+
+PER_FRAME_DATA = {
+    "DOVI_RPU_BUFFER": "Dolby Vision data",
+    "DOVI_METADATA": "Dolby Vision data",
+    "DYNAMIC_HDR_PLUS": "HDR10+ data",
+    "DYNAMIC_HDR_VIVID": "HDR Vivid data",
+    "A53_CC": "closed captions in the picture stream",
+    "ICC_PROFILE": "the ICC profile",
+    "SPHERICAL": "the spherical projection",
+    "STEREO3D": "the stereoscopic layout",
+    "AMBIENT_VIEWING_ENVIRONMENT": "the ambient viewing data",
+}
+
+
+class Mastering(NamedTuple):
+    """HDR10's mastering display: chromaticities as x and y, and luminance in cd/m²."""
+
+    red: tuple[float, float]
+    green: tuple[float, float]
+    blue: tuple[float, float]
+    white: tuple[float, float]
+    darkest: float
+    brightest: float
+
+    def text(self, *, decimal: bool = False) -> str:
+        """As encoders take it: in decimals, or in the whole units of SMPTE ST 2086."""
+
+        def pair(values: tuple[float, float], unit: int) -> str:
+            return ",".join(f"{value:.5f}" if decimal else str(round(value * unit)) for value in values)
+
+        points = {"G": self.green, "B": self.blue, "R": self.red, "WP": self.white}
+        chromaticities = "".join(f"{name}({pair(point, 50000)})" for name, point in points.items())
+        return f"{chromaticities}L({pair((self.brightest, self.darkest), 10000)})"
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    layout: Layout  # of the planes that the reader gives
+    stored: Layout  # of the file, which the output should match
+    colour: Colour
+    rate: Fraction
+    duration: Fraction | None  # as the header states it
+    codec: str
+    profile: str | None = None
+    aspect: Fraction = Fraction(1)  # of a sample
+    matrix: tuple[int, ...] | None = None  # rotation and mirroring
+    mastering: Mastering | None = None
+    light_level: tuple[int, int] | None = None
+    per_frame_data: tuple[str, ...] = ()  # what is there but cannot follow to new frames
+
+
+def side_data_of(frame: av.VideoFrame) -> dict:
+    """The fields of `VideoInfo` that a frame carries."""
+    data = {kind.name: bytes(item) for kind, item in frame.side_data.items()}  # type: ignore[attr-defined]
+    found: dict = {"per_frame_data": tuple(dict.fromkeys(PER_FRAME_DATA[key] for key in data if key in PER_FRAME_DATA))}
+    if "DISPLAYMATRIX" in data:
+        matrix = struct.unpack_from("9i", data["DISPLAYMATRIX"])
+        found["matrix"] = None if matrix[:2] + matrix[3:5] == (65536, 0, 0, 65536) else matrix
+    if "MASTERING_DISPLAY_METADATA" in data:
+        numbers = struct.unpack_from("20i", data["MASTERING_DISPLAY_METADATA"])
+        values = [top / (bottom or 1) for top, bottom in zip(numbers[::2], numbers[1::2], strict=True)]
+        red, green, blue, white = zip(values[0:8:2], values[1:8:2], strict=True)
+        found["mastering"] = Mastering(red, green, blue, white, values[8], values[9])
+    if "CONTENT_LIGHT_LEVEL" in data:
+        found["light_level"] = struct.unpack_from("2I", data["CONTENT_LIGHT_LEVEL"])
+    return found

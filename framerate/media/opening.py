@@ -1,0 +1,21 @@
+"""Opening an input of any kind."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from pathlib import Path
+
+from framerate.media.containers import is_pattern
+from framerate.media.reader import VideoFile
+from framerate.media.sequence import PictureSequence
+from framerate.media.source import Source
+
+
+def is_sequence(path: Path) -> bool:
+    return path.is_dir() or is_pattern(path)
+
+
+def open_source(path: Path, rate: Fraction | None = None, *, salvage: bool = False, gpu: str | None = None) -> Source:
+    if is_sequence(path):
+        return PictureSequence(path, rate, salvage=salvage)
+    return VideoFile(path, rate, salvage=salvage, gpu=gpu)

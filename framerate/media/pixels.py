@@ -1,0 +1,103 @@
+"""Between FFmpeg's pixel formats and planes of samples."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from framerate.core.frames import Colour, Layout, Planes
+
+SUBSAMPLINGS = {(1, 1): "444", (2, 1): "422", (2, 2): "420", (1, 2): "440", (4, 1): "411", (4, 4): "410"}
+LIMITED, FULL = 1, 2
+RGB_MATRIX, BT709, UNSPECIFIED = 0, 1, 2
+THUMBNAIL = (64, 36)
+
+
+def describe(name: str, width: int, height: int) -> Layout:
+    """What a pixel format can hold."""
+    format = av.VideoFormat(name, 16, 16)
+    if format.has_palette:
+        return Layout(width, height, "rgb", alpha=True)
+    count, bits = len(format.components), max(component.bits for component in format.components)
+    if format.is_rgb or format.is_bayer or name.startswith("xyz"):
+        return Layout(width, height, "rgb", bits, alpha=count == 4)
+    if count < 3:
+        return Layout(width, height, "grey", bits, alpha=count == 2)
+    subsampling = (16 // format.chroma_width(16), 16 // format.chroma_height(16))
+    return Layout(width, height, "yuv", bits, count == 4, subsampling)
+
+
+def planar_name(layout: Layout) -> str:
+    if layout.family == "yuv":
+        stem = f"yuv{'a' * layout.alpha}{SUBSAMPLINGS[layout.subsampling]}p"
+    else:
+        stem = "gray" if layout.family == "grey" else f"gbr{'a' * layout.alpha}p"
+    return stem if layout.bits == 8 else f"{stem}{layout.bits}le"
+
+
+def working_layout(source: Layout) -> Layout:
+    """The nearest layout that FFmpeg has a planar format for, with nothing lost up to 16 bits."""
+    if source.family == "grey" and source.alpha:
+        source = replace(source, family="rgb")
+    for subsampling in (source.subsampling, (1, 1)):
+        for bits in (8, 10, 12, 14, 16):
+            layout = replace(source, bits=bits, subsampling=subsampling)
+            if bits >= min(source.bits, 16) and planar_name(layout) in av.video.format.names:
+                return layout
+    raise AssertionError(source)
+
+
+def colour_of(frame: av.VideoFrame) -> Colour:
+    levels = FULL if frame.format.name.startswith("yuvj") else frame.color_range
+    known = (code if code not in (0, 3) else UNSPECIFIED for code in (frame.color_primaries, frame.color_trc))
+    return Colour(levels, frame.colorspace, *known)
+
+
+def tag(target: av.VideoFrame | av.VideoCodecContext, colour: Colour) -> None:
+    target.color_range, target.colorspace = colour.range, colour.matrix
+    target.color_primaries, target.color_trc = colour.primaries, colour.transfer
+
+
+def planes_of(frame: av.VideoFrame, dtype: np.dtype) -> Planes:
+    """Views of a planar frame's memory."""
+    return tuple(np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes)
+
+
+def frame_of(planes: Planes, layout: Layout, colour: Colour) -> av.VideoFrame:
+    frame = av.VideoFrame(layout.width, layout.height, planar_name(layout))
+    for target, plane in zip(planes_of(frame, layout.dtype), planes, strict=True):
+        target[...] = plane
+    tag(frame, colour)
+    return frame
+
+
+class Unpacker:
+    """Turns decoded frames of any size and format into planes of one layout, with small views of them."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.formats = {planar_name(layout), planar_name(layout).replace("yuv", "yuvj")}
+        self.planar, self.reducer, self.thumbnailer = (VideoReformatter() for _ in range(3))
+        step = 4 if min(layout.width, layout.height) > 600 else 2
+        self.reduced_size = [max(2, side // step) for side in (layout.width, layout.height)]
+
+    def planes(self, frame: av.VideoFrame) -> Planes:
+        layout = self.layout
+        if frame.format.name not in self.formats or (frame.width, frame.height) != (layout.width, layout.height):
+            levels = colour_of(frame).range
+            frame = self.planar.reformat(
+                frame, layout.width, layout.height, planar_name(layout),
+                interpolation="LANCZOS", src_color_range=levels, dst_color_range=levels,
+            )  # fmt: skip
+        return planes_of(frame, layout.dtype)
+
+    def small_views(self, frame: av.VideoFrame) -> tuple[np.ndarray, np.ndarray]:
+        """`Frame.reduced` and `Frame.thumbnail`."""
+        frame.colorspace = UNSPECIFIED  # the scaler refuses some matrices, and any will do here
+        reduced = self.reducer.reformat(frame, *self.reduced_size, format="yuv420p", interpolation="AREA", threads=1)
+        thumbnail = self.thumbnailer.reformat(reduced, *THUMBNAIL, format="yuv444p", interpolation="AREA", threads=1)
+        byte = np.dtype("u1")
+        return np.concatenate(planes_of(reduced, byte), axis=None), np.array(planes_of(thumbnail, byte), np.float32)

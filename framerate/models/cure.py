@@ -1,0 +1,121 @@
+"""The compact CURE: frame features, bilateral warps, a fusion U-Net and a coordinate network."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from framerate.models import bilateral
+from framerate.models.bilateral import BilateralNet, Motion, Picked
+from framerate.models.layers import Conv, Residual, UNet, output_conv, planar
+from framerate.models.paths import Window
+from framerate.models.recipe import Recipe
+from framerate.models.sampling import box_blur, centres, log_length, outside, resize, sample, shifted, squash
+
+FEATURES = 8
+CODE = 32
+LOCAL = 16
+
+
+class Pair(NamedTuple):
+    """What every t of a pair shares."""
+
+    motion: Motion
+    pictures: Tensor  # 2Nx4: the guides and their stillness
+    features: Tensor
+
+
+class Cure(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.encode = nn.Sequential(Conv(3, 16, 4, stride=2), nn.ReLU(True), Conv(16, FEATURES))
+        self.bilateral = BilateralNet()
+        self.gather_local = Conv(LOCAL, CODE, 2, stride=2)
+        self.gather_features = Conv(2 * FEATURES + 8, CODE, 1, gain=0.5)
+        self.gather_motion = Conv(bilateral.WIDTH, CODE, 1, gain=0.5)
+        self.fuse = UNet((CODE, 64, 96, 128), (1, 2, 2, 1))
+        self.read_code = Conv(CODE, LOCAL, 1)
+        self.read_local = Conv(LOCAL, LOCAL, 1)
+        self.decode = nn.Sequential(Residual(LOCAL), output_conv(LOCAL, 16))
+
+    def features(self, guides: Tensor) -> Tensor:
+        """Once per frame."""
+        return planar(self.encode((guides - 0.5) * 4))
+
+    def prepare(self, window: Window, features: Tensor) -> Pair:
+        """Once per pair."""
+        pictures = torch.cat([window.guides, window.stillness.repeat(2, 1, 1, 1)], 1)
+        return Pair(self.bilateral.prepare(window), pictures, features)
+
+    def forward(self, pair: Pair, t: Tensor) -> tuple[Recipe, Picked]:
+        """The recipe for time `t` (Nx1x1x1), and the first guess at its motion, which training scores too."""
+        picked = self.bilateral(pair.motion, t)
+        size, pixel = pair.pictures.shape[-2:], pair.motion.pixel
+        edges = picked.offsets.detach() - box_blur(picked.offsets.detach())
+        offsets, sketch, balance = (resize(field, size) for field in (picked.offsets, picked.sketch, picked.balance))
+        with torch.no_grad():
+            warped = sample(pair.pictures, torch.addcmul(centres(offsets), offsets, pixel))
+            local, unrest = _local_evidence(pair.pictures, warped, offsets, sketch, balance, t)
+            local = local.to(self.read_local.precision, memory_format=torch.channels_last)
+            positions = torch.addcmul(centres(edges), picked.offsets, pixel)
+            shape = torch.cat([squash(edges * 3), log_length(picked.offsets) * 0.5, outside(positions)], 1)
+
+        carried = torch.cat([*sample(pair.features, positions).chunk(2), *shape.chunk(2)], 1)
+        code = self.gather_local(local) + self.gather_features(carried) + self.gather_motion(picked.hidden)
+        code = F.interpolate(self.read_code(self.fuse(code.relu_())), size, mode="bilinear")
+        answer = planar(self.decode((code + self.read_local(local)).relu_()))
+        nudges, lean, overlay, softness, residual = answer.split([8, 1, 1, 3, 3], 1)
+
+        nudges = torch.cat(nudges.chunk(2, 1))
+        nudge = nudges[:, :2] * unrest.repeat(2, 1, 1, 1) + nudges[:, 2:3] * 0.2 * offsets + nudges[:, 3:] * 2 * resize(edges, size)
+        # Where motion is in doubt, part of the sharp warps gives way to softer pictures.
+        softness = softness.tanh() * unrest
+        first, second = warped[:, :3].chunk(2)
+        tint = softness[:, :1] * first + softness[:, 1:2] * second + softness[:, 2:] * sketch + residual * (0.03 * unrest)
+        sharp = 1 - softness.sum(1, keepdim=True)
+        later = torch.sigmoid(balance + 3 * lean) * sharp
+        odds = (overlay * 6 - 3).clamp(max=9).exp()
+        return Recipe(((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later]), odds, tint, t), picked
+
+
+@lru_cache(maxsize=16)
+def _place_in_code(height: int, width: int, device: torch.device) -> Tensor:
+    """1x2xHxW: each pixel's position relative to the code that covers it."""
+    with torch.inference_mode(False):
+        sides = (torch.arange(side, device=device) % 2 - 0.5 for side in (width, height))
+        return torch.stack(torch.meshgrid(*sides, indexing="xy"))[None]
+
+
+def alignment(first: Tensor, second: Tensor) -> Tensor:
+    """Nx2: which way one luma picture would have to move to meet the other."""
+    right, left, below, above = shifted(first + second, ((1, 0), (-1, 0), (0, 1), (0, -1)))
+    slope = torch.cat([right - left, below - above], 1)
+    difference = first - second
+    return slope * (difference * 8 / (slope.square().sum(1, keepdim=True) + 4 * difference.square() + 1e-3))
+
+
+def _local_evidence(
+    pictures: Tensor, warped: Tensor, offsets: Tensor, sketch: Tensor, balance: Tensor, t: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Per-pixel features with position and t; and a gate that is zero where nothing happens."""
+    first, second = warped.chunk(2)
+    difference = first[:, :3] - second[:, :3]
+    luma = torch.lerp(first[:, :1], second[:, :1], torch.sigmoid(balance))
+    unmoved = torch.lerp(*pictures[:, :1].chunk(2), t)
+    contrasts = [difference, luma - box_blur(luma), luma - sketch[:, :1], unmoved - luma, unmoved - box_blur(unmoved)]
+    features = [
+        squash(torch.cat(contrasts, 1).mul_(40)),
+        alignment(first[:, :1], second[:, :1]),
+        pictures[: len(t), 3:],
+        first[:, 3:],
+        second[:, 3:],
+        balance * 0.4,
+        _place_in_code(*luma.shape[-2:], luma.device).expand(len(t), -1, -1, -1),
+        (t * 4 - 2).expand_as(luma),
+    ]
+    speed = torch.sub(*offsets.chunk(2)).abs_().sum(1, keepdim=True)
+    return torch.cat(features, 1), torch.add(speed, difference[:, :1].abs(), alpha=50).tanh_()

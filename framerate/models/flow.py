@@ -1,0 +1,129 @@
+"""Optical flow in both directions, coarse to fine, with one small network for every level."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from framerate.models.layers import Conv, Residual, output_conv, planar
+from framerate.models.matching import CELL, Level
+from framerate.models.sampling import box_blur, log_error, log_length, resize, shifted
+
+NEAR = ((2, 0), (-2, 0), (0, 2), (0, -2))
+FAR = ((4, 4), (-4, 4), (4, -4), (-4, -4))
+SQUARE = tuple((x, y) for y in (-1, 0, 1) for x in (-1, 0, 1))
+CANDIDATES = 14
+STATE = 14
+COARSEST_SIDE = 12
+LARGEST_SEARCH = 40_000  # pixels of a level on which the whole frame is still searched
+
+
+class Step(NamedTuple):
+    """What one pass over a level gives. Training scores all of it."""
+
+    level: Level
+    candidates: Tensor
+    choice: Tensor
+    picked: Tensor
+    flow: Tensor
+    doubt: Tensor  # log of the expected flow error, and the logit of being hidden in the other frame
+
+
+def pyramid(pictures: Tensor) -> list[Level]:
+    """Levels from coarse to fine, each a whole number of cells."""
+    levels = [Level(pictures)]
+    while min(pictures.shape[-2:]) >= 2 * COARSEST_SIDE:
+        size = [CELL * ((side // CELL + 1) // 2) for side in pictures.shape[-2:]]
+        pictures = resize(torch.lerp(pictures, box_blur(pictures), 0.5), size)
+        levels.append(Level(pictures))
+    return levels[::-1]
+
+
+def trust(doubt: Tensor) -> Tensor:
+    """A weight that favours flow which is sure and visible in both frames."""
+    return (doubt[:, :1].clamp(-2, 3) * -0.7).exp() * (0.02 + torch.sigmoid(-doubt[:, 1:2])).square()
+
+
+class FlowNet(nn.Module):
+    """At each level a cell picks among candidate flows, then refines its pick."""
+
+    def __init__(self, width: int = 64, picker_width: int = 48) -> None:
+        super().__init__()
+        self.judge = nn.Sequential(
+            Conv(5 * CANDIDATES + STATE + 2 + 1, picker_width, 1), nn.ReLU(True),
+            Residual(picker_width), Residual(picker_width, 2),
+        )  # fmt: skip
+        self.choose = output_conv(picker_width, CANDIDATES)
+        self.recall = Conv(picker_width, width, 1, gain=0.5)
+        self.observe = Conv(34, width)
+        self.refine = nn.Sequential(*(Residual(width, dilation) for dilation in (1, 2, 4, 1)))
+        self.correct = output_conv(width, 2 + 5 + len(SQUARE) + 2)
+        self.remember = Conv(width, STATE, 1, gain=0.5)
+
+    def forward(self, pictures: Tensor, passes: int = 1) -> Tensor:
+        """Match 2Nx3xHxW YUV (first frames, then second; sides a multiple of 4).
+
+        Gives 2Nx5 per cell: flow in pixels, the two doubts of `Step`, and the log matching error.
+        """
+        *_, last = self.steps(pictures, passes)
+        cost = last.level.costs(last.flow[:, :, None])[0]
+        return torch.cat([last.flow, last.doubt, log_error(cost)], 1)
+
+    def steps(self, pictures: Tensor, passes: int = 1) -> Iterator[Step]:
+        """Every pass from coarse to fine; levels below the finest get `passes` each."""
+        levels = pyramid(pictures)
+        flow = pictures.new_zeros(len(pictures), 2, *levels[0].size)
+        state = pictures.new_zeros(len(pictures), STATE + 2, *levels[0].size)
+        pixel = levels[0].pixel
+        for level in levels:
+            flow, state, pixel = flow * (pixel / level.pixel), resize(state, level.size), level.pixel
+            is_finest = level is levels[-1]
+            search = not is_finest and level.other_luma[0].numel() <= LARGEST_SEARCH
+            for _ in range(1 if is_finest else passes):
+                step, state = self._step(level, flow, state, search)
+                flow = step.flow.detach()
+                yield step
+
+    def _step(self, level: Level, coarse: Tensor, state: Tensor, search: bool) -> tuple[Step, Tensor]:
+        with torch.no_grad():
+            candidates, cost, evidence = _candidates(level, coarse, trust(state[:, -2:]), search)
+        hidden = self.judge(torch.cat([evidence, state], 1))
+        choice = (planar(self.choose(hidden)) * 3 - cost).softmax(1)
+        picked = (candidates * choice[:, None]).sum(2)
+
+        start = picked.detach()
+        features, corrections = level.surroundings(start)
+        hidden = self.refine((self.observe(features) + self.recall(hidden)).relu_())
+        free, gates, kernel, doubt = planar(self.correct(hidden)).split([2, 5, len(SQUARE), 2], 1)
+        flow = start + free * 0.5 + (corrections * gates[:, None]).sum(2) + corrections[:, :, 1] * 0.5
+        kernel = kernel * 3
+        kernel[:, len(SQUARE) // 2] += 3
+        flow = (torch.stack(shifted(flow, SQUARE), 2) * kernel.softmax(1)[:, None]).sum(2)
+        doubt = doubt * 2
+        state = torch.cat([planar(self.remember(hidden)).tanh(), doubt.detach().clamp(-4, 4)], 1)
+        return Step(level, candidates, choice, picked, flow, doubt), state
+
+
+def _candidates(level: Level, coarse: Tensor, weight: Tensor, search: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """Nx2xKxhxw flows worth trying, their log costs, and all that speaks for or against them."""
+    own, blocky = resize(coarse, level.size), F.interpolate(coarse, level.size, mode="nearest-exact")
+    local = [own, blocky, *shifted(blocky, NEAR), *shifted(own, FAR), own * 0, level.reversed(blocky, weight), level.recoloured(own)]
+    flows = torch.stack(local, 2)
+    plain, levelled = level.costs(flows)
+    if search:
+        found = level.searched(own, plain.amin(1))[:, :, None]
+        found_plain, found_levelled = level.costs(found)
+    else:
+        found, found_plain, found_levelled = own[:, :, None], plain[:, :1], levelled[:, :1]
+    flows = torch.cat([flows, found], 2)
+    cost = log_error(torch.cat([plain, found_plain], 1))
+    levelled = log_error(torch.cat([levelled, found_levelled], 1))
+    chroma, round_trip = level.agreement(flows, own)
+    distance = log_length(flows - own[:, :, None], 0.5)[:, 0]
+    best = cost.amin(1, keepdim=True)
+    evidence = [cost - best, levelled - best, chroma, round_trip * 0.5, distance * 0.5, best]
+    return flows, cost, torch.cat(evidence, 1)

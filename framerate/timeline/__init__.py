@@ -1,0 +1,1 @@
+"""Which source moments make each output frame. Exact fractions and numpy; no files, no torch."""

@@ -1,0 +1,103 @@
+"""Telling a cut from a pan, a flash or a fade, by how well motion explains a pair of thumbnails."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from framerate.core.frames import Frame
+from framerate.core.streams import in_context
+
+BLOCK = (9, 8)
+REACH = (8, 14)
+CHROMA_GAIN = 2
+UNEXPLAINED = 1.0  # an error that is a cut anywhere
+DOUBTFUL = 0.5  # one that is a cut if it stands out from its neighbours
+FAINT = 4  # levels of contrast that count as none
+
+
+class Pair:
+    """Two thumbnails. Its errors are shares of their contrast: 0 is a perfect match."""
+
+    def __init__(self, first: Frame, second: Frame) -> None:
+        self.pictures = first.thumbnail, second.thumbnail
+
+    @cached_property
+    def _levelled(self) -> tuple[np.ndarray, np.ndarray]:
+        """Both pictures at one brightness and contrast, since flashes and fades change only those."""
+        first, second = (picture - 128 for picture in self.pictures)
+        spreads = [float(picture[0].std()) + FAINT for picture in (first, second)]
+        for picture, spread in zip((first, second), spreads, strict=True):
+            picture[0] -= picture[0].mean()
+            picture[1:] *= CHROMA_GAIN
+            picture *= max(spreads) / spread
+        return first, second
+
+    @cached_property
+    def _contrast(self) -> float:
+        blocks = _blocks(np.stack(self._levelled))
+        return float(np.abs(blocks - blocks.mean((-3, -1), keepdims=True)).mean()) + FAINT / 3
+
+    @cached_property
+    def still_error(self) -> float:
+        return float(np.abs(np.subtract(*self._levelled)).mean()) / self._contrast
+
+    @cached_property
+    def moved_error(self) -> float:
+        """What is left after each block of either picture has found its best match in the other."""
+        if self.still_error < DOUBTFUL / 2:
+            return self.still_error
+        first, second = self._levelled
+        return (_best_matches(first, second) + _best_matches(second, first)) / 2 / self._contrast
+
+
+def _blocks(pictures: np.ndarray) -> np.ndarray:
+    return pictures.reshape(*pictures.shape[:-2], -1, BLOCK[0], pictures.shape[-1] // BLOCK[1], BLOCK[1])
+
+
+def _best_matches(first: np.ndarray, second: np.ndarray) -> float:
+    padded = np.pad(second, ((0, 0), (REACH[0],) * 2, (REACH[1],) * 2), mode="edge").astype(np.int16)
+    moved = sliding_window_view(padded, first.shape[1:], (1, 2))  # plane, down, across, rows, columns
+    error = np.abs(moved - first.astype(np.int16)[:, None, None]).sum(0, dtype=np.int16)
+    sums = _blocks(error).sum(3, dtype=np.float32) @ np.ones(BLOCK[1], np.float32)
+    return float(sums.min((0, 1)).mean()) / (len(first) * BLOCK[0] * BLOCK[1])
+
+
+def _is_flash(frames: Sequence[Frame | None]) -> bool:
+    """Whether the middle pair of six frames enters or leaves a brief brightening of one scene."""
+    for begin, end in ((2, 4), (2, 5), (1, 3), (0, 3)):
+        first, last, lit = frames[begin], frames[end], frames[3 if begin == 2 else 2]
+        if first and last and lit:
+            is_brighter = lit.thumbnail[0].mean() > max(first.thumbnail[0].mean(), last.thumbnail[0].mean()) + 20
+            if is_brighter and Pair(first, last).moved_error < UNEXPLAINED:
+                return True
+    return False
+
+
+def _is_fade(frames: Sequence[Frame | None]) -> bool:
+    """Whether the middle pair of four loses or gains most of its contrast, in step with a neighbour."""
+    spreads = np.array([frame.thumbnail[0].std() if frame else np.nan for frame in frames])
+    into, step, onward = np.diff(spreads)
+    return bool(spreads[1:3].min() < 0.6 * spreads[1:3].max() and max(np.nan_to_num([into, onward]) / step) > 0.35)
+
+
+def with_cuts(frames: Iterable[Frame]) -> Iterator[tuple[Frame, bool]]:
+    """Each frame, and whether a new shot begins right after it."""
+    pairs: dict[int, Pair] = {}
+
+    def error(place: int) -> float:
+        """Of the pair that starts `place` frames from the current one; each is worked out once."""
+        first, second = window[2 + place], window[3 + place]
+        return pairs.setdefault(number + place, Pair(first, second)).moved_error if first and second else np.nan
+
+    for number, window in enumerate(in_context(frames, 2, 3)):
+        pairs.pop(number - 2, None)
+        is_cut = error(0) > DOUBTFUL
+        if is_cut:
+            stands_out = error(0) > 3 * np.fmax(error(-1), error(1))
+            is_cut = (stands_out or error(0) > UNEXPLAINED) and not _is_flash(window) and not _is_fade(window[1:5])
+        assert window[2] is not None
+        yield window[2], is_cut

@@ -1,0 +1,97 @@
+"""Real footage, decoded once into a folder of arrays and then sampled at random."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from framerate.media.excerpts import excerpts
+from framerate.media.opening import open_source
+from framerate.models.sampling import resize, shrink
+
+RUN_LENGTH = 48
+SHORT_SIDES = (480, 360, 720, 540)
+RUNS_IN_ALL = 380  # about 10 GB at most
+
+
+class Run:
+    """Consecutive yuv420p frames of one clip."""
+
+    def __init__(self, path: Path) -> None:
+        self.frames = np.load(path, mmap_mode="r")
+        self.height, self.width = self.frames.shape[1] * 2 // 3, self.frames.shape[2]
+        small = self.frames[:, : self.height : 8, ::8].astype(np.float32)
+        self.change = np.abs(np.diff(small, axis=0)).mean((1, 2)) + 0.01
+
+    def is_steady(self, first: int, last: int) -> bool:
+        """Whether these frames exist, with neither a cut nor a repeat among them."""
+        if first < 0 or last >= len(self.frames):
+            return False
+        change = self.change[first:last]
+        return bool(change.min() > 0.3 * change.max())
+
+    def crop(self, indices: Sequence[int], top: int, left: int, height: int, width: int) -> tuple[Tensor, Tensor]:
+        """Luma and chroma in 0..1. All four numbers are even."""
+        flat = self.frames.reshape(len(self.frames), -1)
+        luma = self.frames[:, top : top + height, left : left + width]
+        chroma = flat[:, self.height * self.width :].reshape(len(flat), 2, self.height // 2, -1)
+        chroma = chroma[..., top // 2 : (top + height) // 2, left // 2 : (left + width) // 2]
+        chosen = list(indices)
+        return torch.from_numpy(luma[chosen])[:, None] / 255, torch.from_numpy(chroma[chosen]) / 255
+
+    def random_crop(self, rng: Random, indices: Sequence[int], side: int, size: int) -> Tensor:
+        """A square of up to `side` pixels from anywhere in these frames, as YUV of `size` pixels."""
+        side = min(side, self.height, self.width) // 2 * 2
+        top, left = (rng.randint(0, (extent - side) // 2) * 2 for extent in (self.height, self.width))
+        luma, chroma = self.crop(indices, top, left, side, side)
+        return torch.cat([shrink(luma, (size, size)), resize(chroma, (size, size))], 1)
+
+
+class Footage:
+    def __init__(self, clips: Sequence[Path], cache: Path) -> None:
+        most = max(1, RUNS_IN_ALL // len(clips))
+        self.runs = [Run(path) for clip in clips for path in _decoded(clip, cache, most)]
+        # Lively footage teaches more.
+        self.weights = [float(np.median(run.change)) ** 0.5 * len(run.frames) ** 0.5 for run in self.runs]
+
+    def pick(self, rng: Random) -> Run:
+        return rng.choices(self.runs, self.weights)[0]
+
+    def pick_span(self, rng: Random, gaps: Sequence[int]) -> tuple[Run, int, int]:
+        """A run, a frame and one of `gaps`, with steady motion from that frame over that gap."""
+        for _ in range(200):
+            run, gap = self.pick(rng), rng.choice(gaps)
+            first = rng.randrange(len(run.frames))
+            if run.is_steady(first, first + gap):
+                return run, first, gap
+        return run, 0, min(gap, len(run.frames) - 1)
+
+    def texture(self, rng: Random, size: int) -> Tensor:
+        """3 x size x size YUV from some frame, at a random scale; of two tries, mostly the busier."""
+        tries = []
+        for _ in range(rng.choice((1, 2, 2))):
+            run = self.pick(rng)
+            side = int(size * rng.uniform(1, 2.3))
+            tries.append(run.random_crop(rng, [rng.randrange(len(run.frames))], side, size)[0])
+        return max(tries, key=lambda picture: float(picture[0, ::4].diff().abs().mean()))
+
+
+def _decoded(clip: Path, cache: Path, most: int) -> list[Path]:
+    status = clip.stat()
+    key = hashlib.sha256(repr((clip.resolve(), status.st_size, status.st_mtime_ns, most)).encode()).hexdigest()
+    folder = cache / key[:16]
+    if not folder.exists():
+        partial = folder.with_suffix(".partial")
+        partial.mkdir(parents=True, exist_ok=True)
+        with closing(open_source(clip, salvage=True)) as source:
+            for number, frames in enumerate(excerpts(source, RUN_LENGTH, most, SHORT_SIDES)):
+                np.save(partial / f"{number:04}.npy", frames)
+        partial.rename(folder)
+    return sorted(folder.glob("*.npy"))

@@ -1,0 +1,43 @@
+"""How wrong a recipe's frame is."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from framerate.models.recipe import Recipe, render, stillness
+from framerate.models.sampling import box_blur, resize
+from framerate.training.windows import Batch
+
+DETAIL_WEIGHT = 0.4
+
+
+def per_sample(values: Tensor) -> Tensor:
+    return values.flatten(1).mean(1)
+
+
+def tempered(squared_error: Tensor) -> Tensor:
+    """Between the log of each sample's error and the error itself: bad frames count, but not alone."""
+    return 4 * (squared_error * 1e3 + 0.02) ** 0.25
+
+
+def frame_loss(recipe: Recipe, batch: Batch) -> tuple[Tensor, dict[str, float]]:
+    still = stillness(batch.luma)
+    luma, chroma = (
+        render(recipe, planes, resize(still, planes.shape[-2:]), tint, range(planes.shape[-2]))
+        for planes, tint in ((batch.luma, recipe.tint[:, :1]), (batch.chroma, recipe.tint[:, 1:]))
+    )
+    error = luma - batch.true_luma
+    squared = per_sample(error.square())
+    loss = tempered(squared + per_sample((chroma - batch.true_chroma).square()))
+    loss = loss + (per_sample(error.abs()) * 50 + 0.1).sqrt()
+
+    # Errors alone reward blur, and a soft frame between sharp ones flickers.
+    detail, true_detail = (F.avg_pool2d((p - box_blur(p)).abs(), 8) for p in (luma, batch.true_luma))
+    lost = per_sample((detail - true_detail).abs()) / (per_sample(true_detail) + 0.002)
+    figures = {
+        "psnr": float(-10 * torch.log10(squared.detach() + 1e-6).mean()),
+        "detail": float(detail.detach().mean() / true_detail.mean().clamp(min=1e-6)),
+    }
+    return (loss + DETAIL_WEIGHT * lost).mean(), figures

@@ -1,0 +1,193 @@
+"""Generated scenes: textured layers whose position, and so whose flow, is exact at any time."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from framerate.models.sampling import box_blur, centres, resize
+from framerate.training import shapes
+from framerate.training.footage import Footage
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """How a layer lies in the frame over time. Points are complex numbers in -1..1."""
+
+    place: complex
+    velocity: complex
+    acceleration: complex
+    pose: complex  # log scale and angle
+    spin: complex
+    stretch: float
+    ripples: tuple[tuple[float, float, float], ...]  # depth per unit time, frequency, phase
+
+    def _pose(self, times: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        moved = times - 0.5
+        place = self.place + self.velocity * moved + self.acceleration * moved * moved / 2
+        return moved, place, (self.pose + self.spin * moved).exp()
+
+    def to_layer(self, x: Tensor, y: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
+        moved, place, pose = self._pose(times)
+        x, y = _turn(x - place.real, y - place.imag, 1 / pose)
+        x = x * (self.stretch * moved).exp()
+        for depth, frequency, phase in self.ripples:  # shears, which can be undone exactly
+            x, y = y, x + depth * moved * (y * frequency + phase).sin()
+        return x, y
+
+    def to_frame(self, x: Tensor, y: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
+        moved, place, pose = self._pose(times)
+        for depth, frequency, phase in reversed(self.ripples):
+            x, y = y - depth * moved * (x * frequency + phase).sin(), x
+        x, y = _turn(x * (-self.stretch * moved).exp(), y, pose)
+        return x + place.real, y + place.imag
+
+
+def _turn(x: Tensor, y: Tensor, by: Tensor) -> tuple[Tensor, Tensor]:
+    return x * by.real - y * by.imag, x * by.imag + y * by.real
+
+
+def _vector(rng: Random, length: float) -> complex:
+    return complex(rng.gauss(0, length), rng.gauss(0, 0.7 * length))
+
+
+def _trajectory(rng: Random, velocity: complex, wildness: float) -> Trajectory:
+    frequencies = [rng.uniform(1, 9) for _ in range(rng.choice((0, 2, 2)))]
+    return Trajectory(
+        place=complex(rng.uniform(-0.8, 0.8), rng.uniform(-0.8, 0.8)),
+        velocity=velocity,
+        acceleration=_vector(rng, abs(velocity) * rng.choice((0, 0.1, 0.3))),
+        pose=complex(rng.uniform(-0.1, 0.2), rng.choice((0, rng.uniform(0, math.tau)))),
+        spin=complex(rng.gauss(0, 0.5 * wildness), rng.gauss(0, wildness)),
+        stretch=rng.gauss(0, 0.5 * wildness),
+        ripples=tuple((rng.gauss(0, wildness) / (1 + f), f, rng.uniform(0, 7)) for f in frequencies),
+    )
+
+
+class Scene:
+    """A background, a few moving objects, and sometimes still overlays, fades and grain."""
+
+    def __init__(self, rng: Random, footage: Footage, size: int, overlay_chance: float = 0.15) -> None:
+        self.rng, self.footage, self.size = rng, footage, size
+        self.is_cartoon = rng.random() < 0.08
+        self.shutter = rng.choice((0, 0, 0.15, 0.35))
+        pace = math.exp(rng.uniform(math.log(0.025), math.log(0.35)))
+        pan = _vector(rng, pace * rng.choice((0, 0.1, 0.5, 1, 1)))
+        camera = _trajectory(rng, pan, min(abs(pan), 0.2) * rng.choice((0.1, 0.3, 0.6)))
+        camera = replace(camera, place=camera.place / 4, pose=complex(math.log(1.5), camera.pose.imag))
+        self.layers = [(self._smeared(self._texture(size * 3 // 2), camera), camera)]
+        has_figure = rng.random() < 0.5
+        for _ in range(rng.choice((0, 1, 2) if has_figure else (0, 2, 3, 3, 4, 5))):
+            self._add_object(pan * rng.choice((0, 1)) + _vector(rng, pace * rng.choice((0.3, 1))), pace)
+        if has_figure:
+            self._add_figure(pan * rng.choice((0, 1)) + _vector(rng, 0.07))
+        self.overlays = []
+        if rng.random() < overlay_chance:
+            self.overlays.append((self._overlay_paint(), shapes.mask(shapes.text, rng, size)))
+        if rng.random() < overlay_chance / 2:
+            self.overlays.append((shapes.cartoon(rng, size), shapes.mask(shapes.logo, rng, size)))
+        if rng.random() < 0.06:
+            bar = torch.cat([self._overlay_paint().expand(3, size, size), shapes.mask(shapes.bars, rng, size)])
+            self.layers.append((bar, Trajectory(0j, 0j, 0j, 0j, 0j, 0, ())))
+
+    def _texture(self, size: int) -> Tensor:
+        if self.is_cartoon:
+            return shapes.cartoon(self.rng, size)
+        return self.footage.texture(self.rng, size)
+
+    def _overlay_paint(self) -> Tensor:
+        grey = torch.tensor([self.rng.choice((0.063, 0.92, 0.92)), 0.5, 0.5]).view(3, 1, 1)
+        return self.rng.choice((grey, grey, shapes.colour(self.rng)))
+
+    def _add_object(self, velocity: complex, pace: float) -> None:
+        rng = self.rng
+        painter = rng.choices((shapes.blob, shapes.ball, shapes.fence), (6, 2.5, 1))[0]
+        texture = torch.lerp(self._texture(self.size), shapes.colour(rng), rng.choice((0, 0, 0, 0.4, 0.8)))
+        if painter is shapes.ball:
+            velocity *= 1.6
+        body = _trajectory(rng, velocity, min(pace, 0.2) * (0.2 if painter is shapes.fence else 1))
+        parts = [(painter, body)]
+        for _ in range(rng.choice((0, 0, 1, 3)) if painter is shapes.blob else 0):
+            swing = complex(0, rng.gauss(0, min(0.6, 4 * pace)))
+            parts.append((shapes.limb, replace(body, place=body.place + _vector(rng, 0.2), spin=swing)))
+        for painter, path in parts:
+            alpha = shapes.mask(painter, rng, self.size)
+            self.layers.append((self._smeared(torch.cat([texture * alpha, alpha]), path), path))
+
+    def _add_figure(self, velocity: complex) -> None:
+        """A trunk with jointed limbs in a few plain colours, swinging further than they are wide."""
+        rng, size = self.rng, self.size // 2
+        texture = self._texture(size)
+        paints = [torch.lerp(texture, shapes.colour(rng), rng.choice((0.3, 0.7, 0.9))) for _ in range(3)]
+        centre = complex(rng.uniform(-0.4, 0.4), rng.uniform(-0.4, 0.4))
+        length, vigour = rng.uniform(0.15, 0.45), rng.uniform(0.15, 0.6)
+        parts = [(shapes.blob, paints[0], replace(_trajectory(rng, velocity, 0.1), place=centre, pose=complex(math.log(2 * length))))]
+        for _ in range(rng.randint(2, 4)):
+            angle, joint_velocity, swing = rng.uniform(0, math.tau), velocity, 0.0
+            joint = centre + cmath.rect(length / 2, angle)
+            for _ in range(2):
+                angle, swing = angle + rng.gauss(0, 0.6), swing * 0.5 + rng.gauss(0, vigour)
+                spin = complex(rng.gauss(0, 0.1), swing)
+                pose = complex(math.log(2 * length), angle)
+                path = replace(_trajectory(rng, joint_velocity, 0.15), place=joint, pose=pose, spin=spin, acceleration=0j)
+                parts.insert(rng.randint(0, len(parts)), (shapes.bone, rng.choice(paints), path))
+                reach = cmath.rect(length, angle)
+                joint, joint_velocity = joint + reach, joint_velocity + reach * spin
+        for painter, paint, path in parts:
+            alpha = shapes.mask(painter, rng, size)
+            self.layers.append((self._smeared(torch.cat([paint * alpha, alpha]), path), path))
+
+    def _smeared(self, layer: Tensor, path: Trajectory) -> Tensor:
+        """The layer with the blur that its speed gives it."""
+        smear = path.velocity * self.shutter * layer.shape[-1] / 2 / cmath.exp(path.pose)
+        taps = min(7, int(abs(smear)) + 1)
+        if taps == 1:
+            return layer
+        steps = (smear * (tap / (taps - 1) - 0.5) for tap in range(taps))
+        return torch.stack([layer.roll((round(s.imag), round(s.real)), (1, 2)) for s in steps]).mean(0)
+
+    def render(self, times: Sequence[float], with_flow: bool = False) -> tuple[Tensor, Tensor]:
+        """YUV frames; and, if asked, each frame's flow in pixels to the one that mirrors it in `times`."""
+        rng, count = self.rng, len(times)
+        clock = torch.tensor(times).view(-1, 1, 1)
+        frames = torch.zeros(count, 3, self.size, self.size)
+        flow = torch.zeros(count, 2, self.size, self.size)
+        grid = centres(frames)
+        for layer, path in self.layers:
+            x, y = path.to_layer(grid[:, 0], grid[:, 1], clock)
+            is_opaque = len(layer) == 3
+            padding = "reflection" if is_opaque else "zeros"
+            seen = F.grid_sample(layer.expand(count, -1, -1, -1), torch.stack([x, y], 3), "bilinear", padding, False)
+            alpha = torch.ones(1) if is_opaque else seen[:, 3:]
+            if path.velocity and rng.random() < 0.4:  # light and shade move over the surface
+                shade = resize(torch.randn(1, 1, *[rng.choice((2, 5, 12))] * 2), frames.shape[-2:])
+                seen[:, :1] *= 1 + shade * (clock[:, None] - 0.5) * rng.uniform(0, 0.12)
+            frames = frames * (1 - alpha) + seen[:, :3]
+            if with_flow:
+                moved = torch.stack(path.to_frame(x, y, clock.flip(0)), 1) - grid
+                flow = torch.lerp(flow, moved, alpha.round())
+        return self._filmed(frames, clock[:, None]), flow * (self.size / 2)
+
+    def _filmed(self, frames: Tensor, clock: Tensor) -> Tensor:
+        """Add what a camera and an editor add."""
+        rng = self.rng
+        if rng.random() < 0.1:  # a fade, or the rise of a flash
+            share = (rng.uniform(0, 0.4) + rng.uniform(-0.3, 0.3) * (clock - 0.5)).clamp(0, 1)
+            frames = torch.lerp(frames, torch.tensor([rng.choice((0.06, 0.92)), 0.5, 0.5]).view(3, 1, 1), share)
+        gain = rng.uniform(0.1, 0.4) if rng.random() < 0.1 else 1
+        black = torch.tensor([0.06, 0.5, 0.5]).view(3, 1, 1)
+        frames = torch.lerp(black, frames, gain)
+        if rng.random() < 0.15:
+            frames = torch.lerp(frames, box_blur(frames), torch.rand(len(frames), 1, 1, 1))
+        frames[:, :1] += torch.randn_like(frames[:, :1]) * (rng.choice((0, 0.002, 0.004, 0.012)) * gain**0.5)
+        for paint, alpha in self.overlays:
+            frames = torch.lerp(frames, paint, alpha)
+        frames[:, :1] += torch.randn_like(frames[:, :1]) * rng.choice((0, 0, 0.002))
+        return (frames.clamp(0, 1) * 255).round() / 255
