@@ -39,7 +39,9 @@ def up(input: PathLike, output: PathLike | None = None, *, progress: Listener | 
     return _convert_one(input, output, Settings.parse(**options), progress)
 
 
-def slowmo(input: PathLike, output: PathLike | None = None, *, progress: Listener | None = None, **options: Any) -> Result:
+def slowmo(
+    input: PathLike, output: PathLike | None = None, *, progress: Listener | None = None, **options: Any
+) -> Result:
     """Slow one video down: `slowmo("in.mp4", "out.mp4", factor=8)`. Raises `FramerateError`."""
     return _convert_one(input, output, Settings.parse(slowmo=True, **options), progress)
 

@@ -21,7 +21,9 @@ from framerate.core.settings import Settings
 
 INPUTS = options.together(
     click.argument("inputs", metavar="INPUT...", nargs=-1, type=options.PATH),
-    click.option("-o", "--output", type=options.PATH, metavar="OUT", help="A file, a folder or -. [default: beside the input]"),
+    click.option(
+        "-o", "--output", type=options.PATH, metavar="OUT", help="A file, a folder or -. [default: beside the input]"
+    ),
 )
 
 
@@ -69,7 +71,9 @@ def slowmo(**given: Any) -> None:
 @click.command()
 @click.argument("input", type=click.Path(readable=False, path_type=Path))
 @click.option("--at", metavar="TIME", help="Where to look. [default: --start, or the middle]")
-@click.option("-o", "--output", type=click.Path(readable=False, path_type=Path), metavar="OUT", help="[default: NAME_preview.mp4]")
+@click.option(
+    "-o", "--output", type=click.Path(readable=False, path_type=Path), metavar="OUT", help="[default: NAME_preview.mp4]"
+)
 @click.option("--fps", metavar="RATE", help="As for up; with --factor too, as for slowmo.")
 @click.option("--factor", metavar="N", help="As for up and slowmo. [default: 2]")
 @options.ramp
@@ -92,7 +96,9 @@ def preview(input: Path, at: str | None, output: Path | None, quiet: bool, **giv
         say(f"{shown(input)} -> {written}")
 
 
-def _run(example: str, inputs: tuple[str, ...], output: str | None, quiet: bool, as_json: bool, dry_run: bool, **given: Any) -> None:
+def _run(
+    example: str, inputs: tuple[str, ...], output: str | None, quiet: bool, as_json: bool, dry_run: bool, **given: Any
+) -> None:
     if not inputs:
         raise click.UsageError(f"name an INPUT, as in: {example}")
     settings = Settings.parse(**given)

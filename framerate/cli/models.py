@@ -40,11 +40,30 @@ def models(as_json: bool) -> None:
 @click.command()
 @click.argument("clips", nargs=-1, required=True, type=PATH)
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="[default: MODEL.safetensors]")
-@click.option("--model", "part", type=click.Choice(["cure", "msaf", "flow"]), default="cure", help="The part to train; flow serves both models.")
-@click.option("--minutes", type=click.FloatRange(0, 10**6, min_open=True), default=30, help="Training time in all. [default: 30]")
-@click.option("--weights", "start_from", type=PATH, multiple=True, metavar="FILE", help="Start from these; a later file's parts win. [default: the shipped ones]")
+@click.option(
+    "--model",
+    "part",
+    type=click.Choice(["cure", "msaf", "flow"]),
+    default="cure",
+    help="The part to train; flow serves both models.",
+)
+@click.option(
+    "--minutes", type=click.FloatRange(0, 10**6, min_open=True), default=30, help="Training time in all. [default: 30]"
+)
+@click.option(
+    "--weights",
+    "start_from",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Start from these; a later file's parts win. [default: the shipped ones]",
+)
 @click.option("--from-scratch", is_flag=True, help="Start the trained part from random weights.")
-@click.option("--strength", type=click.FloatRange(0, 10, min_open=True), help="Scales the learning rate. [default: 0.2; from scratch, 1]")
+@click.option(
+    "--strength",
+    type=click.FloatRange(0, 10, min_open=True),
+    help="Scales the learning rate. [default: 0.2; from scratch, 1]",
+)
 @click.option("--seed", type=int, default=0, help="[default: 0]")
 @click.option("--cache", type=PATH, metavar="DIR", help="Keep the decoded clips here for further runs.")
 @options.device

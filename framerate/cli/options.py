@@ -22,15 +22,28 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu, cuda[:N] or mps; several with commas.")
-weights = click.option("--weights", type=PATH, metavar="FILE", help="Your own weights, or the CURE authors' checkpoint.")
+device = click.option(
+    "--device", default="auto", metavar="NAME", help="auto, cpu, cuda[:N] or mps; several with commas."
+)
+weights = click.option(
+    "--weights", type=PATH, metavar="FILE", help="Your own weights, or the CURE authors' checkpoint."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each result.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an existing output.")
-ramp = click.option("--ramp", metavar="TIME:FACTOR,...", help="A factor that changes over source time, as 1:1,2:8,4:8,5:1.")
-audio = click.option("--audio", type=click.Choice(["stretch", "drop"]), default="stretch", help="Keep sound at its pitch, or leave it out.")
+ramp = click.option(
+    "--ramp", metavar="TIME:FACTOR,...", help="A factor that changes over source time, as 1:1,2:8,4:8,5:1."
+)
+audio = click.option(
+    "--audio",
+    type=click.Choice(["stretch", "drop"]),
+    default="stretch",
+    help="Keep sound at its pitch, or leave it out.",
+)
 
 conversion = together(
-    click.option("--model", type=click.Choice(MODELS), default="cure", help="cure (default), msaf (slower, better) or blend."),
+    click.option(
+        "--model", type=click.Choice(MODELS), default="cure", help="cure (default), msaf (slower, better) or blend."
+    ),
     weights,
     device,
     click.option("--tile", type=int, metavar="N", help="Work on N x N pixels at a time. [default: by free memory]"),
@@ -38,12 +51,18 @@ conversion = together(
     click.option("--end", metavar="TIME", help="Stop here."),
     click.option("--loop", is_flag=True, help="Lead the last frame back into the first."),
     click.option("--shutter", metavar="DEGREES", help="Add motion blur; 180 looks like film."),
-    click.option("--cuts", type=click.Choice(["auto", "off"]), default="auto", help="Find cuts, and never mix two shots."),
+    click.option(
+        "--cuts", type=click.Choice(["auto", "off"]), default="auto", help="Find cuts, and never mix two shots."
+    ),
     click.option("--keep-repeats", is_flag=True, help="Do not interpolate across repeated frames."),
-    click.option("--input-fps", metavar="RATE", help="The rate of numbered pictures [default: 24], or a video's true rate."),
+    click.option(
+        "--input-fps", metavar="RATE", help="The rate of numbered pictures [default: 24], or a video's true rate."
+    ),
     click.option("--salvage", is_flag=True, help="Convert what can be read of a damaged input."),
     click.option("--format", metavar="NAME", help="mp4, mov, mkv, webm, avi, ts, gif, y4m, png, jpg or tiff."),
-    click.option("--codec", metavar="NAME", help="h264, hevc, av1, vp9, prores, ffv1 or an encoder. [default: as the source]"),
+    click.option(
+        "--codec", metavar="NAME", help="h264, hevc, av1, vp9, prores, ffv1 or an encoder. [default: as the source]"
+    ),
     click.option("--crf", type=float, metavar="N", help="The encoder's quality; lower is better."),
     click.option("--preset", metavar="NAME", help="The encoder's speed preset."),
     click.option("--lossless", is_flag=True, help="Encode without loss."),

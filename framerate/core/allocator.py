@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3
+TRIM_THRESHOLD, MMAP_THRESHOLD, ARENA_MAX = -1, -3, -8
 
 
 def keep_freed_memory() -> None:
@@ -12,3 +12,4 @@ def keep_freed_memory() -> None:
         library = ctypes.CDLL(None)
         library.mallopt(TRIM_THRESHOLD, 2**28)
         library.mallopt(MMAP_THRESHOLD, 2**25)
+        library.mallopt(ARENA_MAX, 1)  # else each thread hoards its own

@@ -58,7 +58,7 @@ class Frame:
     planes: Planes
     time: Fraction = Fraction(0)
     duration: Fraction = Fraction(1)
-    reduced: np.ndarray = field(default_factory=lambda: np.empty(0))  # flat, 8-bit: shows small changes
+    reduced: np.ndarray = field(default_factory=lambda: np.empty(0))  # 8-bit Y above U and V: shows small changes
     thumbnail: np.ndarray = field(default_factory=lambda: np.empty(0))  # 3x36x64 YUV: shows the scene
     repeats: int = 0  # how many copies of it were dropped
     cache: dict[Any, Any] = field(default_factory=dict, init=False)  # what a model has worked out for it

@@ -15,7 +15,14 @@ from framerate.models.sampling import constant
 
 Matrix = tuple[tuple[float, ...], ...]
 # Red's and blue's share of luma, by FFmpeg's code for the matrix.
-LUMA = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 5: (0.299, 0.114), 6: (0.299, 0.114), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
+LUMA = {
+    1: (0.2126, 0.0722),
+    4: (0.3, 0.11),
+    5: (0.299, 0.114),
+    6: (0.299, 0.114),
+    7: (0.212, 0.087),
+    9: (0.2627, 0.0593),
+}
 FULL_RANGE = 2
 LINEAR, SRGB, PQ, HLG = 8, 13, 16, 18
 GAMMAS = {4: 2.2, 5: 2.8, LINEAR: 1.0, SRGB: 2.2}  # other video is shown at 2.4

@@ -25,8 +25,8 @@ from framerate.models.paths import Window
 from framerate.models.recipe import Recipe, render
 from framerate.models.sampling import shrink
 
-GUIDE_DENSITY = 118  # a guide has this many pixels times the square root of the frame's
-SMALLEST_GUIDE = 64_000  # pixels; frames under this are seen whole
+GUIDE_DENSITY = 74  # a guide has this many pixels times the square root of the frame's
+SMALLEST_GUIDE = 48_000  # pixels; frames under this are seen whole
 GPU_BATCH = 8
 
 
@@ -69,7 +69,14 @@ class FlowInterpolator(DeviceInterpolator):
     tile_bytes = 400
 
     def __init__(
-        self, layout: Layout, device: torch.device, tile: int | None, flow: FlowNet, cure: Cure, sizes: list[Size], passes: int
+        self,
+        layout: Layout,
+        device: torch.device,
+        tile: int | None,
+        flow: FlowNet,
+        cure: Cure,
+        sizes: list[Size],
+        passes: int,
     ) -> None:
         super().__init__(layout, device, tile)
         self.cure, self.sizes = cure, sizes
@@ -97,27 +104,44 @@ class FlowInterpolator(DeviceInterpolator):
         """The span's frames, the flows between them, and those to its neighbours."""
 
         def between(first: Frame, second: Frame) -> list[Tensor]:
-            return once(first.cache, ("flows", second.time), lambda: self.flows(self.analysed(first), self.analysed(second)))
+            return once(
+                first.cache, ("flows", second.time), lambda: self.flows(self.analysed(first), self.analysed(second))
+            )
 
         assert span.second is not None
         # The latest pair first: other threads are already at work on the earlier ones.
         after = span.after and Outer([f[:1] for f in between(span.second, span.after.frame)], float(span.after.spacing))
         inner = between(span.first, span.second)
-        before = span.before and Outer([f[1:] for f in between(span.before.frame, span.first)], float(span.before.spacing))
+        before = span.before and Outer(
+            [f[1:] for f in between(span.before.frame, span.first)], float(span.before.spacing)
+        )
         return self.analysed(span.first), self.analysed(span.second), inner, before, after
 
-    def prepared(self, first: Analysed, second: Analysed, inner: list[Tensor], before: Outer | None, after: Outer | None) -> Prepared:
+    def prepared(
+        self, first: Analysed, second: Analysed, inner: list[Tensor], before: Outer | None, after: Outer | None
+    ) -> Prepared:
         before = before or Outer([flow[:1] for flow in inner], 0)
         after = after or Outer([flow[1:] for flow in inner], 0)
         spacing = self.numbers([before.spacing, after.spacing])
-        return self.prepare(first.picture, second.picture, list(zip(first.views, second.views, inner, before.flows, after.flows, strict=True)), spacing)
+        return self.prepare(
+            first.picture,
+            second.picture,
+            list(zip(first.views, second.views, inner, before.flows, after.flows, strict=True)),
+            spacing,
+        )
 
     def numbers(self, values: Sequence[float]) -> Tensor:
         """Nx1x1x1 on the device, without waiting for it."""
         is_cuda = self.device.type == "cuda"
-        return torch.tensor(values, dtype=torch.float32, pin_memory=is_cuda).to(self.device, non_blocking=is_cuda).view(-1, 1, 1, 1)
+        return (
+            torch.tensor(values, dtype=torch.float32, pin_memory=is_cuda)
+            .to(self.device, non_blocking=is_cuda)
+            .view(-1, 1, 1, 1)
+        )
 
-    def _prepare(self, first: Picture, second: Picture, views: list[tuple[View, View, Tensor, Tensor, Tensor]], spacing: Tensor) -> Prepared:
+    def _prepare(
+        self, first: Picture, second: Picture, views: list[tuple[View, View, Tensor, Tensor, Tensor]], spacing: Tensor
+    ) -> Prepared:
         sources = self.transfer.floats(first, second)
         still = still_map(sources, self.layout)
         pairs = []
@@ -140,7 +164,9 @@ class FlowInterpolator(DeviceInterpolator):
 
 class CureInterpolator(FlowInterpolator):
     def __init__(self, layout: Layout, device: torch.device, tile: int | None, flow: FlowNet, cure: Cure) -> None:
-        super().__init__(layout, device, tile, flow, cure, [guide_size(layout, standard_guide_pixels(layout))], passes=1)
+        super().__init__(
+            layout, device, tile, flow, cure, [guide_size(layout, standard_guide_pixels(layout))], passes=1
+        )
         self.batch = 1 if device.type == "cpu" else GPU_BATCH
         self.by_span: WeakKeyDictionary[Span, Any] = WeakKeyDictionary()
         self.frames_at = Replayed(self._frames_at, device)

@@ -77,7 +77,9 @@ class Interpolator(ABC):
 
 
 def _are_equal(first: Planes, second: Planes) -> bool:
-    return all(np.array_equal(a[::stride], b[::stride]) for stride in (16, 1) for a, b in zip(first, second, strict=True))
+    return all(
+        np.array_equal(a[::stride], b[::stride]) for stride in (16, 1) for a, b in zip(first, second, strict=True)
+    )
 
 
 class Blend(Interpolator):

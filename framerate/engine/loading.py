@@ -60,7 +60,9 @@ def _load(model: str, path: Path | None, _modified: int | None, device_name: str
         return Model(str(device), lambda layout, _colour, _tile: Blend(layout))
     if model == "cure" and is_pickled(path):
         weights = load_published(path, device)
-        return Model(str(device), lambda layout, colour, tile: PublishedInterpolator(layout, colour, device, tile, weights))
+        return Model(
+            str(device), lambda layout, colour, tile: PublishedInterpolator(layout, colour, device, tile, weights)
+        )
 
     checkpoint, networks = Checkpoint.load(path), build(model)
     for name, network in networks.items():

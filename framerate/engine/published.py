@@ -36,7 +36,9 @@ class PublishedInterpolator(DeviceInterpolator):
     cpu_tile = 512
     tile_bytes = 16_000
 
-    def __init__(self, layout: Layout, colour: Colour, device: torch.device, tile: int | None, weights: Weights) -> None:
+    def __init__(
+        self, layout: Layout, colour: Colour, device: torch.device, tile: int | None, weights: Weights
+    ) -> None:
         super().__init__(layout, device, tile)
         self.workers, self.weights, self.space = 1, weights, ColourSpace(layout, colour)
         scale = min(1, math.sqrt(FLOW_PIXELS / (layout.width * layout.height)))
@@ -51,7 +53,9 @@ class PublishedInterpolator(DeviceInterpolator):
         image = self.space.to_rgb(picture)[:, TO_RGB] * 2 - 1
         dtype = torch.float32 if image[0, 0].numel() <= FULL_PRECISION_PIXELS else torch.float16
         small = F.interpolate(image, self.flow_size, mode="bilinear", antialias=True)
-        return Encoded(picture, synthesis.features(self.weights, image, self.tile, dtype), raft.encode(self.weights, small))
+        return Encoded(
+            picture, synthesis.features(self.weights, image, self.tile, dtype), raft.encode(self.weights, small)
+        )
 
     def _flow(self, first: Encoded, second: Encoded) -> Tensor:
         small = raft.flow(self.weights, first.for_flow, second.for_flow, self.flow_size)

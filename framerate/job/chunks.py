@@ -46,7 +46,7 @@ def finished(folder: Path) -> dict[int, Note]:
 def missing_runs(notes: dict[int, Note], longest: int | None = None, expected: int = 0) -> list[Run]:
     """What is left to do; if asked, in runs of at most `longest` over the `expected` chunks."""
     last = min((number for number, note in notes.items() if note.frames < CHUNK), default=None)
-    known = max([expected - 1, *(number + 1 for number in notes)]) if last is None else last
+    known = max([0, expected - 1, *(number + 1 for number in notes)]) if last is None else last
     runs: list[Run] = []
     for number in (*range(known), *[known] * (last is None)):
         if number not in notes:
@@ -69,7 +69,10 @@ def make_chunks(plan: Plan, model: Model, folder: Path, run: Run, on_frame: Call
             on_frame()
 
     source = open_source(plan.input, settings.input_fps, salvage=settings.salvage, gpu=model.cuda_index)
-    with closing(source), closing(pictures(source, model, clock, settings, first * CHUNK, last and last * CHUNK, tally)) as made:
+    with (
+        closing(source),
+        closing(pictures(source, model, clock, settings, first * CHUNK, last and last * CHUNK, tally)) as made,
+    ):
         for number in count(first) if last is None else range(first, last):
             path = _packets_path(folder, number)
             with atomic(path) as partial:

@@ -34,7 +34,9 @@ from framerate.media.source import Source
 from framerate.media.writer import Writer
 
 
-def convert_all(jobs: Sequence[Job], settings: Settings, listener: Listener | None = None, *, dry_run: bool = False) -> Iterator[Result]:
+def convert_all(
+    jobs: Sequence[Job], settings: Settings, listener: Listener | None = None, *, dry_run: bool = False
+) -> Iterator[Result]:
     """A result for each job. A bad input fails alone; a model that cannot be loaded raises."""
     inputs = [job.input for job in jobs]
     for job in jobs:
@@ -62,11 +64,16 @@ class Conversion:
         self.job, self.source, self.result, self.listener = job, source, result, listener
         clock = clock_for(settings, source.info, job.container)
         # A cluster's devices are its workers' business; loading here still checks the weights.
-        models = [load_model(settings.model, settings.weights, device) for device in (["cpu"] if settings.cluster else settings.devices)]
+        models = [
+            load_model(settings.model, settings.weights, device)
+            for device in (["cpu"] if settings.cluster else settings.devices)
+        ]
         self.model: Model = models[0]
         encoding = choose_encoding(source.info, job.container, settings, has_cuda=self.model.cuda_index is not None)
         settings = replace(settings, weights=settings.weights and settings.weights.absolute())
-        self.plan = Plan(job.input.absolute(), settings, clock, VideoFormat(source.info, job.container, encoding, clock.rate))
+        self.plan = Plan(
+            job.input.absolute(), settings, clock, VideoFormat(source.info, job.container, encoding, clock.rate)
+        )
         self.progress = Progress(job.input, 0, self.plan.expected_frames)
         result.input_fps, result.output_fps, result.encoder = str(source.info.rate), str(clock.rate), encoding.encoder
 
@@ -86,11 +93,15 @@ class Conversion:
             with self._staged(is_chunked) as (folder, path):
                 self._chunked(folder, path) if is_chunked else self._streamed(path)
                 if not result.output_frames:
-                    raise InputError("it has no frames from --start on" if self.plan.clock.start else "it has no frames")
+                    raise InputError(
+                        "it has no frames from --start on" if self.plan.clock.start else "it has no frames"
+                    )
         result.status = "converted"
 
     def _writer(self, path: Path | None) -> Writer:
-        writer = Writer(path, self.plan.format, self.source, self.plan.clock, keep_sound=self.plan.settings.audio != "drop")
+        writer = Writer(
+            path, self.plan.format, self.source, self.plan.clock, keep_sound=self.plan.settings.audio != "drop"
+        )
         self.result.not_kept = writer.losses
         return writer
 
@@ -114,7 +125,10 @@ class Conversion:
                 self._advance(1)
 
         self._advance(0)
-        with self._writer(path) as writer, contextlib.closing(pictures(self.source, self.model, plan.clock, plan.settings, on_read=tally)) as made:
+        with (
+            self._writer(path) as writer,
+            contextlib.closing(pictures(self.source, self.model, plan.clock, plan.settings, on_read=tally)) as made,
+        ):
             result.output_frames = writer.write(reported(made))
         result.damage = self.source.damage
 

@@ -10,18 +10,16 @@ from pathlib import Path
 from framerate.core.errors import OutputError, UsageError
 from framerate.core.settings import Settings
 from framerate.media.containers import (
-    IMAGE_CODECS,
     NUMBER,
     PICTURES,
-    VIDEO_SUFFIXES,
     Container,
     find_container,
     is_pattern,
     named_container,
 )
 from framerate.media.demux import STDIO
-from framerate.media.opening import is_sequence
-from framerate.media.sequence import listed, matching
+from framerate.media.opening import is_sequence, videos_in
+from framerate.media.sequence import matching, pictures_in
 
 NUMBERED = "%06d"
 
@@ -52,14 +50,16 @@ def label(settings: Settings) -> str:
 
 def jobs_for(inputs: Sequence[str | os.PathLike], output: str | os.PathLike | None, settings: Settings) -> list[Job]:
     paths = [Path(os.path.abspath(name)) if os.fspath(name) == "./-" else Path(name) for name in inputs]
-    found = [video for path in paths for video in _videos_in(path, label(settings)) or [path]]
+    found = [video for path in paths for video in _inputs_in(path, label(settings)) or [path]]
     is_batch = found != paths or len(found) > 1
     if is_batch and STDIO in found:
         raise UsageError("standard input (-) cannot be one of several inputs")
     if output is None and found == [STDIO]:
         raise UsageError("name an output for standard input: -o FILE, or -o - for standard output")
     target = None if output is None else Path(output)
-    if target is not None and not (os.fspath(output or "").endswith(("/", os.sep)) or (target != STDIO and target.is_dir())):
+    if target is not None and not (
+        os.fspath(output or "").endswith(("/", os.sep)) or (target != STDIO and target.is_dir())
+    ):
         names_a_file = target == STDIO or find_container(target.suffix) is not None
         if is_batch and names_a_file:
             raise UsageError(f"-o {target}: several inputs need a folder, not one file")
@@ -70,11 +70,9 @@ def jobs_for(inputs: Sequence[str | os.PathLike], output: str | os.PathLike | No
     return [_default_job(path, target, settings, taken, is_alone=not is_batch) for path in found]
 
 
-def _videos_in(path: Path, made: str) -> list[Path]:
+def _inputs_in(path: Path, made: str) -> list[Path]:
     """A folder's videos, without the results of an earlier run with the same settings."""
-    if path == STDIO or not path.is_dir():
-        return []
-    videos = [file for file in listed(path) if file.suffix.lower() in VIDEO_SUFFIXES]
+    videos = [] if path == STDIO else videos_in(path)
     results = {f"{file.stem}_{made}" for file in videos}
     return [file for file in videos if file.stem not in results and file.stem.rpartition("_")[0] not in results]
 
@@ -92,8 +90,7 @@ def _default_job(path: Path, folder: Path | None, settings: Settings, taken: set
     origin = Path(os.path.abspath(path.parent if is_pattern(path) else path)) if is_sequence(path) else path
     stem, suffix = ("stdin", "") if path == STDIO else (origin.stem, origin.suffix)
     if is_sequence(path):
-        pictures = [path] if is_pattern(path) else listed(path)
-        stem, suffix = origin.name, next((file.suffix for file in pictures if file.suffix.lower() in IMAGE_CODECS), ".png")
+        stem, suffix = origin.name, next((file.suffix for file in pictures_in(path)), ".png")
     container = find_container(suffix)
     if settings.format or container is None or (container.muxer == PICTURES and not is_sequence(path)):
         container = named_container(settings.format or "mkv")
@@ -107,7 +104,9 @@ def _default_job(path: Path, folder: Path | None, settings: Settings, taken: set
     base, copy = f"{NUMBER.sub('', stem) if container.muxer == PICTURES else stem}_{label(settings)}", 1
     while True:
         name = base if copy == 1 else f"{base}_{copy}"
-        output = (folder or origin.parent) / (f"{name}/{NUMBERED}{suffix}" if container.muxer == PICTURES else name + suffix)
+        output = (folder or origin.parent) / (
+            f"{name}/{NUMBERED}{suffix}" if container.muxer == PICTURES else name + suffix
+        )
         if _identity(output) not in taken:
             taken.add(_identity(output))
             return Job(path, output, container)

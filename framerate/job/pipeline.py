@@ -49,7 +49,9 @@ def pictures(
     return ahead(made(), depth)
 
 
-def _spans(source: Source, clock: Clock, settings: Settings, begin: Fraction, on_read: Callable[[Frame], None]) -> Iterator[Span]:
+def _spans(
+    source: Source, clock: Clock, settings: Settings, begin: Fraction, on_read: Callable[[Frame], None]
+) -> Iterator[Span]:
     def read(start: Fraction) -> Iterator[Frame]:
         try:
             frames = source.frames(start, CONTEXT)

@@ -43,7 +43,9 @@ def clock_for(settings: Settings, info: VideoInfo, container: Container | None =
     ratio = rate * max(factor for _, factor in ramp) / info.rate
     fastest = FASTEST.get(container.muxer, MAX_RATE) if container else MAX_RATE
     if rate > fastest:
-        raise UsageError(f"{float(rate):g} fps is past the limit of {fastest}" + (f" for {container.suffix}" if container else ""))
+        raise UsageError(
+            f"{float(rate):g} fps is past the limit of {fastest}" + (f" for {container.suffix}" if container else "")
+        )
     if ratio > MAX_FACTOR:
         raise UsageError(f"{float(ratio):g} frames for each of the source's is past the limit of {MAX_FACTOR}")
     if settings.model == "msaf" and ratio not in (1, *MIDPOINT_RATIOS):

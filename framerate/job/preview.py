@@ -10,18 +10,18 @@ from pathlib import Path
 
 from PIL.Image import Image
 
+from framerate.core.clock import Clock
 from framerate.core.errors import InputError, UsageError
 from framerate.core.files import atomic
-from framerate.core.settings import Settings
-from framerate.core.clock import Clock
 from framerate.core.frames import Planes
-from framerate.media.source import Source
+from framerate.core.settings import Settings
 from framerate.engine.loading import load_model
 from framerate.job.naming import Job, check_output
 from framerate.job.pipeline import pictures
 from framerate.job.plan import clock_for
 from framerate.media.containers import named_container
 from framerate.media.opening import open_source
+from framerate.media.source import Source
 from framerate.media.stills import side_by_side, to_image, write_images
 
 FRAMES = 48
@@ -46,8 +46,17 @@ def preview(path: Path, output: Path | None, settings: Settings, at: Fraction | 
             at = max(whole.source_time(middle - FRAMES / whole.rate / 2), Fraction(0))
         clock = clock_for(replace(settings, start=settings.start if at is None else at), info)
         model = load_model(settings.model, settings.weights, settings.devices[0])
-        with closing(pictures(source, model, clock, settings, 0, FRAMES)) as made, atomic(output, overwrite=settings.overwrite) as partial:
-            write_images(partial, _panels(source, made, clock, settings.model), min(clock.rate / SLOWED, FASTEST), info.colour, container.muxer)
+        with (
+            closing(pictures(source, model, clock, settings, 0, FRAMES)) as made,
+            atomic(output, overwrite=settings.overwrite) as partial,
+        ):
+            write_images(
+                partial,
+                _panels(source, made, clock, settings.model),
+                min(clock.rate / SLOWED, FASTEST),
+                info.colour,
+                container.muxer,
+            )
     return output
 
 
@@ -60,4 +69,6 @@ def _panels(source: Source, made: Iterator[Planes], clock: Clock, caption: str) 
     for number, planes in enumerate(made):
         while following and following.time <= clock.source_time(number / clock.rate):
             shown, following = following, next(originals, None)
-        yield side_by_side({"source": to_image(shown.planes, source.info, PANEL), caption: to_image(planes, source.info, PANEL)})
+        yield side_by_side(
+            {"source": to_image(shown.planes, source.info, PANEL), caption: to_image(planes, source.info, PANEL)}
+        )

@@ -65,7 +65,9 @@ def _on_worker(plan: Plan, folder: Path, run: Run) -> int:
         raise FramerateError(f"a worker cannot see {folder}: the machines must share a file system")
     make_chunks(plan, load_model(plan.settings.model, plan.settings.weights, plan.settings.device), folder, run)
     first, last = run
-    return sum(note.frames for number, note in finished(folder).items() if first <= number and (last is None or number < last))
+    return sum(
+        note.frames for number, note in finished(folder).items() if first <= number and (last is None or number < last)
+    )
 
 
 def _on_cluster(plan: Plan, folder: Path, runs: list[Run], on_frames: Callable[[int], None]) -> None:

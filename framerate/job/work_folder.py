@@ -29,8 +29,12 @@ def job_key(plan: Plan, files: Sequence[Path]) -> str:
         with weights.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
     stamps = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
-    relevant = replace(settings, weights=None, device="auto", cluster=None, tile=None, overwrite=False, skip_existing=False)
-    digest.update(repr((stamps, relevant, plan.clock, plan.format, av.library_versions["libavcodec"])).encode(errors="replace"))
+    relevant = replace(
+        settings, weights=None, device="auto", cluster=None, tile=None, overwrite=False, skip_existing=False
+    )
+    digest.update(
+        repr((stamps, relevant, plan.clock, plan.format, av.library_versions["libavcodec"])).encode(errors="replace")
+    )
     return digest.hexdigest()
 
 

@@ -25,7 +25,19 @@ ENCODERS = {
     "prores": "prores_ks",
 }
 NVENC = {"libx264": "h264_nvenc", "libx265": "hevc_nvenc", "libsvtav1": "av1_nvenc"}
-ALWAYS_LOSSLESS = {"ffv1", "png", "tiff", "bmp", "qtrle", "utvideo", "huffyuv", "ffvhuff", "magicyuv", "rawvideo", "wrapped_avframe"}
+ALWAYS_LOSSLESS = {
+    "ffv1",
+    "png",
+    "tiff",
+    "bmp",
+    "qtrle",
+    "utvideo",
+    "huffyuv",
+    "ffvhuff",
+    "magicyuv",
+    "rawvideo",
+    "wrapped_avframe",
+}
 LOSSLESS_OPTIONS = {"libx264": {"qp": "0"}, "libx264rgb": {"qp": "0"}, "libx265": {}, "libvpx-vp9": {"lossless": "1"}}
 # Each looks like its source at a fair speed.
 DEFAULT_OPTIONS = {
@@ -42,7 +54,9 @@ DEFAULT_OPTIONS = {
     **dict.fromkeys(NVENC.values(), {"rc": "vbr", "cq": "19", "b": "0", "preset": "p4"}),
 }
 PRORES_PROFILES = {"Proxy": "proxy", "LT": "lt", "Standard": "standard", "HQ": "hq", "4444": "4444", "XQ": "4444xq"}
-Y4M_FORMATS = [f"{stem}{depth}" for depth in ("", "10le", "12le", "16le") for stem in ("yuv420p", "yuv422p", "yuv444p", "gray")]
+Y4M_FORMATS = [
+    f"{stem}{depth}" for depth in ("", "10le", "12le", "16le") for stem in ("yuv420p", "yuv422p", "yuv444p", "gray")
+]
 WHOLE_CHROMA = ("libx264", "libx265", *NVENC.values())  # they refuse a size that splits a chroma sample
 STILLS = {*IMAGE_CODECS.values(), "gif"}
 
@@ -75,7 +89,9 @@ def choose_encoding(info: VideoInfo, container: Container, settings: Settings, *
     target = describe(pixel_format, wanted.width, wanted.height)
     losses = _losses(info.stored, target, name)
     if settings.lossless and losses:
-        raise UsageError(f"--lossless: {name} in {container.suffix} cannot keep {' or '.join(losses)}; use .mkv with ffv1")
+        raise UsageError(
+            f"--lossless: {name} in {container.suffix} cannot keep {' or '.join(losses)}; use .mkv with ffv1"
+        )
     is_ours_to_tune = settings.crf is None and settings.preset is None and not settings.lossless
     if has_cuda and is_ours_to_tune and settings.codec not in NVENC and not (info.mastering or info.light_level):
         if pixel_format == "yuv420p" and name in NVENC and _works(NVENC[name], wanted.width, wanted.height):
@@ -92,7 +108,9 @@ def _candidates(info: VideoInfo, container: Container, settings: Settings) -> li
         except ValueError:
             codec = None
         if codec is None or codec.type != "video":
-            raise UsageError(f"--codec: there is no video encoder {settings.codec!r}; try h264, hevc, av1, vp9, prores or ffv1")
+            raise UsageError(
+                f"--codec: there is no video encoder {settings.codec!r}; try h264, hevc, av1, vp9, prores or ffv1"
+            )
         names = [codec.name]
         held = {av.Codec(name, "w").id for name in (*container.video, *container.other_video)}
         if codec.id not in held and container.muxer not in ("matroska", "mov", "mp4", "avi"):
@@ -100,7 +118,9 @@ def _candidates(info: VideoInfo, container: Container, settings: Settings) -> li
     else:
         own = ENCODERS.get(info.codec, info.codec)
         own = "libx264rgb" if own == "libx264" and info.stored.family == "rgb" else own
-        is_held = own in (*container.video, *container.other_video) and not (info.codec in STILLS and container.muxer == "mp4")
+        is_held = own in (*container.video, *container.other_video) and not (
+            info.codec in STILLS and container.muxer == "mp4"
+        )
         names = [own] * is_held + list(container.video)
         if settings.lossless and container.muxer in ("matroska", "avi"):
             names.insert(0, "ffv1")
@@ -108,7 +128,9 @@ def _candidates(info: VideoInfo, container: Container, settings: Settings) -> li
     if settings.lossless:
         names = [name for name in names if name in ALWAYS_LOSSLESS or name in LOSSLESS_OPTIONS]
         if not names:
-            raise UsageError(f"--lossless: {settings.codec or container.suffix} has no lossless mode; use .mkv with ffv1")
+            raise UsageError(
+                f"--lossless: {settings.codec or container.suffix} has no lossless mode; use .mkv with ffv1"
+            )
     elif settings.crf is not None or settings.preset:
         names = [name for name in names if "crf" in DEFAULT_OPTIONS.get(name, ())] or names
     return names
@@ -117,14 +139,18 @@ def _candidates(info: VideoInfo, container: Container, settings: Settings) -> li
 def _pixel_format(encoder: str, wanted: Layout, container: Container) -> str:
     if encoder == "gif":
         return "pal8"
-    formats = Y4M_FORMATS if encoder == "wrapped_avframe" else [f.name for f in av.Codec(encoder, "w").video_formats or ()]
+    formats = (
+        Y4M_FORMATS if encoder == "wrapped_avframe" else [f.name for f in av.Codec(encoder, "w").video_formats or ()]
+    )
     usable = []
     for name in formats or ["yuv420p", "yuv422p", "yuv444p", "rgb24", "rgba"]:
         if name.startswith(("yuvj", "mono", "pal", "nv")) or not av.VideoFormat(name).components:
             continue
         held = describe(name, wanted.width, wanted.height)
         splits_chroma = wanted.width % held.subsampling[0] or wanted.height % held.subsampling[1]
-        drops_alpha = encoder == "libx265" or (encoder in ALPHA_BESIDE and not (container.is_matroska and name == "yuva420p"))
+        drops_alpha = encoder == "libx265" or (
+            encoder in ALPHA_BESIDE and not (container.is_matroska and name == "yuva420p")
+        )
         if not (splits_chroma and encoder in WHOLE_CHROMA) and not (held.alpha and drops_alpha):
             usable.append((_harm(wanted, name, encoder), held.frame_bytes, held.bits, name))
     if not usable:
@@ -143,7 +169,8 @@ def _harm(source: Layout, pixel_format: str, encoder: str) -> tuple[int, ...]:
         source.alpha and not target.alpha,
         source.family != "grey" and target.family == "grey",
         max(0, source.bits - keeps),
-        source.family != "grey" and any(new > old for old, new in zip(source.subsampling, target.subsampling, strict=True)),
+        source.family != "grey"
+        and any(new > old for old, new in zip(source.subsampling, target.subsampling, strict=True)),
         source.family != target.family,
         source.subsampling != target.subsampling,
     )
@@ -175,7 +202,10 @@ def _colour(info: VideoInfo, target: Layout, encoder: str) -> Colour:
 def _options(encoder: str, info: VideoInfo, target: Layout, settings: Settings) -> dict[str, str]:
     options = dict(DEFAULT_OPTIONS.get(encoder, {}))
     known = {option.name for option in av.CodecContext.create(encoder, "w").supported_options.private}
-    for flag, value, names in (("crf", settings.crf, ("crf", "cq")), ("preset", settings.preset, ("preset", "cpu-used"))):
+    for flag, value, names in (
+        ("crf", settings.crf, ("crf", "cq")),
+        ("preset", settings.preset, ("preset", "cpu-used")),
+    ):
         if value is not None:
             name = next((name for name in names if name in known), None)
             if name is None:
@@ -186,14 +216,22 @@ def _options(encoder: str, info: VideoInfo, target: Layout, settings: Settings) 
         options |= LOSSLESS_OPTIONS.get(encoder, {})
     if encoder == "prores_ks":
         fitting = ("4444", "XQ") if target.subsampling == (1, 1) else ("HQ", "Proxy", "LT", "Standard")
-        options |= {"profile": PRORES_PROFILES[info.profile if info.profile in fitting else fitting[0]], "vendor": "apl0"}
+        options |= {
+            "profile": PRORES_PROFILES[info.profile if info.profile in fitting else fitting[0]],
+            "vendor": "apl0",
+        }
     if encoder == "ffv1" and min(target.width, target.height) < 32:
         options["level"] = "1"  # too small for slices
 
     # HDR10's static data can only be given through each library's own parameters.
     private = {
         "libx264": ("x264-params", "mastering-display", "cll", []),
-        "libx265": ("x265-params", "master-display", "max-cll", ["log-level=none", *["lossless=1"] * settings.lossless]),
+        "libx265": (
+            "x265-params",
+            "master-display",
+            "max-cll",
+            ["log-level=none", *["lossless=1"] * settings.lossless],
+        ),
         "libsvtav1": ("svtav1-params", "mastering-display", "content-light", []),
     }
     if encoder in private:

@@ -44,15 +44,31 @@ class Container:
 X26X = ("libx264", "libx265")
 MODERN = ("libsvtav1", "libvpx-vp9")
 CONTAINERS = {
-    "mp4": Container("mp4", ".mp4", (*X26X, "libvpx-vp9", "ffv1"), (*MODERN, "libx264rgb", "mpeg4", "png"), ("aac",), "mov_text", True),
+    "mp4": Container(
+        "mp4",
+        ".mp4",
+        (*X26X, "libvpx-vp9", "ffv1"),
+        (*MODERN, "libx264rgb", "mpeg4", "png"),
+        ("aac",),
+        "mov_text",
+        True,
+    ),
     "mov": Container(
         "mov", ".mov", (*X26X, "prores_ks", "png", "ffv1"), ("libx264rgb", "mpeg4", "qtrle"), ("aac",), "mov_text", True
     ),
     "mkv": Container(
-        "matroska", ".mkv", (*X26X, "ffv1", "libvpx-vp9"), (*MODERN, "libx264rgb", "prores_ks", "utvideo"), ("aac", "flac"), "ass", True
+        "matroska",
+        ".mkv",
+        (*X26X, "ffv1", "libvpx-vp9"),
+        (*MODERN, "libx264rgb", "prores_ks", "utvideo"),
+        ("aac", "flac"),
+        "ass",
+        True,
     ),
     "webm": Container("webm", ".webm", ("libvpx-vp9",), ("libsvtav1", "libvpx"), ("libopus",), "webvtt", True),
-    "avi": Container("avi", ".avi", ("libx264", "ffv1"), ("mpeg4", "mjpeg", "utvideo", "libvpx-vp9"), ("libmp3lame", "ac3")),
+    "avi": Container(
+        "avi", ".avi", ("libx264", "ffv1"), ("mpeg4", "mjpeg", "utvideo", "libvpx-vp9"), ("libmp3lame", "ac3")
+    ),
     "ts": Container("mpegts", ".ts", X26X, (), ("aac",)),
     "gif": Container("gif", ".gif", ("gif",)),
     "y4m": Container("yuv4mpegpipe", ".y4m", ("wrapped_avframe",)),

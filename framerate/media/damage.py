@@ -39,7 +39,11 @@ class Inspector:
             is_laced = self.next_position is not None and packet.pos < self.next_position
             self.next_position = packet.size + extra + (self.next_position or 0 if is_laced else packet.pos)
             if is_video:
-                lost = self.skipped_bytes and packet.is_keyframe and time > self.video_end + (end - time) / 2 + Fraction(1, 100)
+                lost = (
+                    self.skipped_bytes
+                    and packet.is_keyframe
+                    and time > self.video_end + (end - time) / 2 + Fraction(1, 100)
+                )
                 self.skipped_bytes = False
         self.end = max(self.end, end)
         if is_video:

@@ -48,7 +48,9 @@ class Decoder:
     def _working_context(self, packet: av.Packet) -> av.VideoCodecContext:
         if self.gpu is not None:
             with contextlib.suppress(av.FFmpegError, RuntimeError, OSError, NotImplementedError):
-                trial, context = (self._context(HWAccel("cuda", self.gpu, allow_software_fallback=False)) for _ in range(2))
+                trial, context = (
+                    self._context(HWAccel("cuda", self.gpu, allow_software_fallback=False)) for _ in range(2)
+                )
                 if trial.decode(packet) or trial.decode(None):
                     return context
         return self._context()
@@ -70,7 +72,9 @@ class Decoder:
             yield from frames
 
 
-def from_keyframe(packets: Iterator[av.Packet], target: Fraction, context: int) -> tuple[Iterator[av.Packet], Fraction | None]:
+def from_keyframe(
+    packets: Iterator[av.Packet], target: Fraction, context: int
+) -> tuple[Iterator[av.Packet], Fraction | None]:
     """Skip, without decoding, to the last keyframe that has `context` frames between it and `target`.
 
     Also gives the time of the first of those frames; None, with nothing skipped, if there are fewer.

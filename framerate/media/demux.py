@@ -81,7 +81,9 @@ class Origin:
     def open(self) -> InputContainer:
         options = {"protocol_whitelist": "file", "pattern_type": "none"}
         try:
-            container = av.open(self.pipe or f"file:{self.path}", "r", container_options=options, metadata_errors="replace")
+            container = av.open(
+                self.pipe or f"file:{self.path}", "r", container_options=options, metadata_errors="replace"
+            )
         except av.FFmpegError as error:
             if self.head[4:8] in INDEXED_MP4:
                 raise InputError("its index is missing or damaged, as after an interrupted copy") from error

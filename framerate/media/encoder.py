@@ -74,14 +74,18 @@ class VideoFormat:
         try:
             context.open()
         except av.FFmpegError as error:
-            asked = "".join(f", {key} {value}" for key, value in self.encoding.options.items() if key in ("crf", "preset"))
+            asked = "".join(
+                f", {key} {value}" for key, value in self.encoding.options.items() if key in ("crf", "preset")
+            )
             raise OutputError(
                 f"{self.encoding.encoder} refuses {context.width}x{context.height} {context.pix_fmt}"
                 f" at {float(self.rate):g} fps{asked} ({error.strerror})"
             ) from error
         return context
 
-    def encode(self, pictures: Iterable[Planes], first: int, context: av.VideoCodecContext | None = None) -> Iterator[av.Packet]:
+    def encode(
+        self, pictures: Iterable[Planes], first: int, context: av.VideoCodecContext | None = None
+    ) -> Iterator[av.Packet]:
         """Packets for frames numbered from `first`, stamped in frames. They begin with a keyframe."""
         for frame in self._frames(pictures, first):
             context = context or self.open()

@@ -12,6 +12,7 @@ from framerate.media.pixels import frame_of
 from framerate.media.source import Source
 
 SHORTEST = 5
+SMALLEST_SIDE = 320  # training crops must fit
 
 
 def excerpts(source: Source, length: int, most: int, short_sides: Sequence[int]) -> Iterator[np.ndarray]:
@@ -19,11 +20,14 @@ def excerpts(source: Source, length: int, most: int, short_sides: Sequence[int])
     info = source.info
     stride = max((info.duration or Fraction(0)) / most, length / info.rate)
     for number, side in enumerate(islice(cycle(short_sides), most)):
-        scale = min(1, side / min(info.layout.width, info.layout.height))
+        short = min(info.layout.width, info.layout.height)
+        scale = Fraction(max(min(side, short), SMALLEST_SIDE), short)
         width, height = (int(extent * scale) // 2 * 2 for extent in (info.layout.width, info.layout.height))
         frames = (frame for frame in source.frames(number * stride, 1) if frame.time >= number * stride)
         run = [
-            frame_of(frame.planes, info.layout, info.colour).reformat(width, height, "yuv420p", interpolation="BICUBIC").to_ndarray()
+            frame_of(frame.planes, info.layout, info.colour)
+            .reformat(width, height, "yuv420p", interpolation="BICUBIC")
+            .to_ndarray()
             for frame in islice(frames, length)
         ]
         if len(run) < SHORTEST:

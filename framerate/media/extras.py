@@ -18,7 +18,10 @@ from framerate.media.reader import VideoFile
 from framerate.media.tracks import ConvertedSound, ConvertedSubtitles, CopiedTrack, Timing, can_copy
 
 # Tags about the old encoding, which would be wrong on the new one.
-STALE = re.compile(r"(encoder|major_brand|minor_version|compatible_brands|vendor_id|alpha_mode|duration|bps|number_of_.*|_statistics_.*)(-\w+)?", re.I)
+STALE = re.compile(
+    r"(encoder|major_brand|minor_version|compatible_brands|vendor_id|alpha_mode|duration|bps|number_of_.*|_statistics_.*)(-\w+)?",
+    re.I,
+)
 MP4_TAGS = set(
     "title artist album album_artist composer date comment genre copyright description synopsis show episode_id network"
     " grouping lyrics track disc keywords creation_time media_type compilation season_number episode_sort".split()
@@ -44,14 +47,22 @@ def _unusual_tags(source: VideoFile, container: Container) -> list[str]:
 class Extras:
     """Adds the source's other streams to an output, and then feeds them in step with the picture."""
 
-    def __init__(self, source: VideoFile, output: OutputContainer, container: Container, clock: Clock, *, keep_sound: bool) -> None:
+    def __init__(
+        self, source: VideoFile, output: OutputContainer, container: Container, clock: Clock, *, keep_sound: bool
+    ) -> None:
         self.source, self.output, self.container = source, output, container
         self.losses: list[str] = []
         self.tracks: dict[int, CopiedTrack | ConvertedSound] = {}
         self.covers: list[av.Packet] = []
         opened = source.container
-        sound_starts = [s.start_time * s.time_base for s in opened.streams.audio if s.start_time is not None and s.time_base]
-        early = (source.zero - min([source.zero, *sound_starts])) / source.speed if keep_sound and not clock.start else Fraction(0)
+        sound_starts = [
+            s.start_time * s.time_base for s in opened.streams.audio if s.start_time is not None and s.time_base
+        ]
+        early = (
+            (source.zero - min([source.zero, *sound_starts])) / source.speed
+            if keep_sound and not clock.start
+            else Fraction(0)
+        )
         self.timing = Timing(clock, source.zero, source.speed, -clock.output_time(clock.start - early))
         if container.muxer == "avi":  # it has no way to start the picture late
             self.timing = Timing(clock, source.zero, source.speed, Fraction(0))
@@ -59,7 +70,7 @@ class Extras:
         for stream in opened.streams:
             if stream.index != source.video.index and (keep_sound or stream.type != "audio"):
                 self._add(stream)
-        output.metadata.update({key: value for key, value in fresh_tags(opened.metadata).items() if key.lower() != "timecode"})
+        output.metadata.update(self.retimed_tags(opened.metadata))
         if container.is_mov and source.covers:
             self.losses += [f"the tag {key}" for key in _unusual_tags(source, container)]
         self._add_chapters()
@@ -78,18 +89,36 @@ class Extras:
             return
         is_copyable = bool(container.audio) and can_copy(stream, container)
         track: CopiedTrack | ConvertedSound
-        if isinstance(stream, av.AudioStream) and container.audio and stream.codec_context and stream.codec_context.sample_rate:
+        if (
+            isinstance(stream, av.AudioStream)
+            and container.audio
+            and stream.codec_context
+            and stream.codec_context.sample_rate
+        ):
             offset = timing.output((stream.start_time or 0) * (stream.time_base or Fraction(0)))
-            if is_copyable and timing.keeps_speed and not (container.muxer == "avi" and not timing.clock.start and abs(offset) > 0.03):
+            if (
+                is_copyable
+                and timing.keeps_speed
+                and not (container.muxer == "avi" and not timing.clock.start and abs(offset) > 0.03)
+            ):
                 track = CopiedTrack(stream, self.output, timing)
             else:
                 track = ConvertedSound(stream, self.output, timing, container)
-        elif is_copyable and (stream.type == "subtitle" or (stream.type == "video" and timing.keeps_speed and not timing.clock.start)):
+        elif is_copyable and (
+            stream.type == "subtitle" or (stream.type == "video" and timing.keeps_speed and not timing.clock.start)
+        ):
             track = CopiedTrack(stream, self.output, timing)
-        elif stream.type == "subtitle" and container.subtitles and stream.codec_context and stream.codec_context.codec.text_sub:
+        elif (
+            stream.type == "subtitle"
+            and container.subtitles
+            and stream.codec_context
+            and stream.codec_context.codec.text_sub
+        ):
             track = ConvertedSubtitles(stream, self.output, timing, container.subtitles)
         else:
-            is_chapter_list = stream.metadata.get("handler_name") == "SubtitleHandler" and self.source.container.chapters()
+            is_chapter_list = (
+                stream.metadata.get("handler_name") == "SubtitleHandler" and self.source.container.chapters()
+            )
             if stream.type != "data" or not ("timecode" in stream.metadata or is_chapter_list):
                 self.losses.append(f"{stream.type} stream {stream.index}")
             return
@@ -116,7 +145,9 @@ class Extras:
     def _add_chapters(self) -> None:
         chapters, tick = [], Fraction(1, 1000)
         for chapter in self.source.container.chapters():
-            start, end = (self.timing.output(chapter[side] * (chapter["time_base"] or tick)) for side in ("start", "end"))  # type: ignore[literal-required]
+            start, end = (
+                self.timing.output(chapter[side] * (chapter["time_base"] or tick)) for side in ("start", "end")
+            )  # type: ignore[literal-required]
             start, end = max(start, Fraction(0)), min(end, self.timing.end or end)
             if end >= start and (end > 0 or not self.timing.clock.start):
                 chapters.append(chapter | {"start": round(start / tick), "end": round(end / tick), "time_base": tick})
@@ -124,6 +155,12 @@ class Extras:
             self.output.set_chapters(chapters)
         elif chapters:
             self.losses.append("the chapters")
+
+    def retimed_tags(self, tags: dict[str, str]) -> dict[str, str]:
+        timecode = self.timecode()
+        return {
+            key: timecode or value if key.lower() == "timecode" else value for key, value in fresh_tags(tags).items()
+        }
 
     def timecode(self) -> str | None:
         """The source's timecode at the output's first frame, with frames counted at the new rate."""

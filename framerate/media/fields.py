@@ -31,7 +31,12 @@ def classify(runs: Iterable[Iterable[av.VideoFrame]], is_flagged: bool, rate: Fr
     combed, clean, repeated = votes["tff"] + votes["bff"], votes["progressive"], votes["top"] + votes["bottom"]
     order = "auto" if is_flagged else "tff" if votes["tff"] >= votes["bff"] else "bff"
     is_one_sided = max(votes["tff"], votes["bff"]) > 0.9 * combed
-    if round(rate) == 30 and min(votes["top"], votes["bottom"]) >= 2 and combed >= 3 and repeated > 0.25 * (combed + clean):
+    if (
+        round(rate) == 30
+        and min(votes["top"], votes["bottom"]) >= 2
+        and combed >= 3
+        and repeated > 0.25 * (combed + clean)
+    ):
         return "telecined", order
     if is_flagged:
         return ("progressive" if clean >= 12 and not combed else "interlaced"), order
@@ -45,7 +50,10 @@ def _verdicts(frame: av.VideoFrame) -> Sequence[str]:
 def filters(scan: Scan, order: str) -> list[Filter]:
     if scan == "interlaced":
         return [("bwdif", f"mode=send_field:parity={order}")]
-    return [("fieldmatch", f"order={order}:combmatch=full"), ("bwdif", f"mode=send_frame:parity={order}:deint=interlaced")]
+    return [
+        ("fieldmatch", f"order={order}:combmatch=full"),
+        ("bwdif", f"mode=send_frame:parity={order}:deint=interlaced"),
+    ]
 
 
 def decimated(frames: Iterable[Frame], video_rate: Fraction) -> Iterator[Frame]:
@@ -57,8 +65,12 @@ def decimated(frames: Iterable[Frame], video_rate: Fraction) -> Iterator[Frame]:
     for group, members in groupby(frames, lambda frame: round(frame.time * video_rate) // 5):
         kept, changes = list(members), []
         for frame in kept:
-            changes.append(np.inf if previous is None else np.abs(frame.reduced.astype(np.int16) - previous.reduced).mean())
+            changes.append(
+                np.inf if previous is None else np.abs(frame.reduced.astype(np.int16) - previous.reduced).mean()
+            )
             previous = frame
         if len(kept) > 4:
             del kept[int(np.argmin(changes))]
-        yield from (replace(frame, time=(4 * group + place) * step, duration=step) for place, frame in enumerate(kept[:4]))
+        yield from (
+            replace(frame, time=(4 * group + place) * step, duration=step) for place, frame in enumerate(kept[:4])
+        )

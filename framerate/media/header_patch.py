@@ -39,7 +39,9 @@ def patch_header(path: Path, format: VideoFormat) -> None:
         before += ["-content_light:v:0", "{},{}".format(*info.light_level)]
     shape = info.aspect * info.layout.width / info.layout.height
     after = ["-map", "0", "-map", "-0:d", "-c", "copy", "-aspect:v:0", f"{shape.numerator}:{shape.denominator}"]
-    after += ["-movflags", "faststart+use_metadata_tags"] if format.container.is_mov else ["-default_mode", "passthrough"]
+    after += (
+        ["-movflags", "faststart+use_metadata_tags"] if format.container.is_mov else ["-default_mode", "passthrough"]
+    )
     # Naming any disposition stops ffmpeg from making the first track of each kind the default.
     after += ["-disposition:v:0", "+default", "-f", format.container.muxer]
     run_ffmpeg("-copyts", *before, "-i", f"file:{path}", *after, f"file:{patched}")

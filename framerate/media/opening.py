@@ -5,9 +5,9 @@ from __future__ import annotations
 from fractions import Fraction
 from pathlib import Path
 
-from framerate.media.containers import is_pattern
+from framerate.media.containers import VIDEO_SUFFIXES, is_pattern
 from framerate.media.reader import VideoFile
-from framerate.media.sequence import PictureSequence
+from framerate.media.sequence import PictureSequence, listed, pictures_in
 from framerate.media.source import Source
 
 
@@ -15,7 +15,12 @@ def is_sequence(path: Path) -> bool:
     return path.is_dir() or is_pattern(path)
 
 
+def videos_in(path: Path) -> list[Path]:
+    """Those in a folder; none for anything else."""
+    return [file for file in listed(path) if file.suffix.lower() in VIDEO_SUFFIXES] if path.is_dir() else []
+
+
 def open_source(path: Path, rate: Fraction | None = None, *, salvage: bool = False, gpu: str | None = None) -> Source:
     if is_sequence(path):
-        return PictureSequence(path, rate, salvage=salvage)
+        return PictureSequence(pictures_in(path), rate, salvage=salvage)
     return VideoFile(path, rate, salvage=salvage, gpu=gpu)

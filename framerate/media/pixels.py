@@ -82,7 +82,7 @@ class Unpacker:
         self.formats = {planar_name(layout), planar_name(layout).replace("yuv", "yuvj")}
         self.planar, self.reducer, self.thumbnailer = (VideoReformatter() for _ in range(3))
         step = 4 if min(layout.width, layout.height) > 600 else 2
-        self.reduced_size = [max(2, side // step) for side in (layout.width, layout.height)]
+        self.reduced_size = [max(1, side // step // 16) * 16 for side in (layout.width, layout.height)]
 
     def planes(self, frame: av.VideoFrame) -> Planes:
         layout = self.layout
@@ -100,4 +100,5 @@ class Unpacker:
         reduced = self.reducer.reformat(frame, *self.reduced_size, format="yuv420p", interpolation="AREA", threads=1)
         thumbnail = self.thumbnailer.reformat(reduced, *THUMBNAIL, format="yuv444p", interpolation="AREA", threads=1)
         byte = np.dtype("u1")
-        return np.concatenate(planes_of(reduced, byte), axis=None), np.array(planes_of(thumbnail, byte), np.float32)
+        luma, *chroma = planes_of(reduced, byte)
+        return np.block([[luma], chroma]), np.array(planes_of(thumbnail, byte), np.float32)

@@ -14,12 +14,16 @@ STANDARD = (*map(Fraction, WHOLE), *(rate * NTSC for rate in (24, 30, 48, 60, 12
 FALLBACK = Fraction(25)
 
 
-def nominal_rate(times: Sequence[Fraction], tick: Fraction, claimed: Sequence[Fraction | None]) -> tuple[Fraction, Fraction]:
+def nominal_rate(
+    times: Sequence[Fraction], tick: Fraction, claimed: Sequence[Fraction | None]
+) -> tuple[Fraction, Fraction]:
     """The rate, and how far a timestamp may lie from its grid and still mean a place on it.
 
     `times` are those of the first frames, in order; `claimed` are the header's rates, best first.
     """
-    stated = [_tidied(rate) for rate in claimed if rate and rate < 1 / tick * (1 if tick > 0.002 else 0.9) + (tick > 0.002)]
+    stated = [
+        _tidied(rate) for rate in claimed if rate and rate < 1 / tick * (1 if tick > 0.002 else 0.9) + (tick > 0.002)
+    ]
     gaps = [later - earlier for earlier, later in pairwise(times) if later > earlier]
     if not gaps:
         return (stated[0] if stated else FALLBACK), Fraction(0)

@@ -69,15 +69,22 @@ class VideoFile(Source):
         self._head, is_whole = _first_packets(self._rest, video)
         own = [packet for packet in self._head if packet.stream.index == video.index]
         self.covers = {
-            packet.stream.index: packet for packet in self._head if Disposition.attached_pic in packet.stream.disposition
+            packet.stream.index: packet
+            for packet in self._head
+            if Disposition.attached_pic in packet.stream.disposition
         }
         first = next(Decoder(video, threads=self.origin.pipe is not None).run(own, _ignore), None)
         if first is None:
             raise InputError("its video is empty, encrypted or damaged from the start")
 
         self._is_avi = self.container.format.name == "avi"  # its frames have no times, but its packets do
-        stamps = [packet.dts * packet.time_base if self._is_avi and packet.dts is not None else seconds(packet) for packet in own]
-        times = sorted(time for time, packet in zip(stamps, own, strict=True) if time is not None and not packet.is_discard)
+        stamps = [
+            packet.dts * packet.time_base if self._is_avi and packet.dts is not None else seconds(packet)
+            for packet in own
+        ]
+        times = sorted(
+            time for time, packet in zip(stamps, own, strict=True) if time is not None and not packet.is_discard
+        )
         self._is_timed = bool(times) and not video.container.format.flags & av.format.Flags.no_timestamps.value
         shown = first.pts * video.time_base if first.pts is not None and not self._is_avi else None
         self.zero = shown if shown is not None and self._is_timed else times[0] if self._is_timed else Fraction(0)
@@ -168,7 +175,9 @@ class VideoFile(Source):
             delay = video.codec_context.reorder_depth * step
         for frame in Decoder(video, gpu=self.gpu).run(stream, damaged):
             stamp = frame.dts if self._is_avi else frame.pts
-            stated = None if stamp is None or not self._is_timed else snapped(stamp * video.time_base - self.zero - delay)
+            stated = (
+                None if stamp is None or not self._is_timed else snapped(stamp * video.time_base - self.zero - delay)
+            )
             if stated is not None and stated < begin and time < 0:
                 continue
             if time < 0 and not begin:
@@ -183,7 +192,12 @@ class VideoFile(Source):
             damaged("cut short")
 
     def _packets_from(
-        self, container: InputContainer, inspector: Inspector, start: Fraction, context: int, damaged: Callable[[], None]
+        self,
+        container: InputContainer,
+        inspector: Inspector,
+        start: Fraction,
+        context: int,
+        damaged: Callable[[], None],
     ) -> tuple[Iterator[av.Packet], Fraction]:
         """The video's packets from a keyframe well before `start`, and the time from which frames count."""
 

@@ -36,6 +36,13 @@ def matching(pattern: Path) -> list[Path]:
     return [path for path in listed(pattern.parent) if name.fullmatch(path.name)] if pattern.parent.is_dir() else []
 
 
+def pictures_in(path: Path) -> list[Path]:
+    """Those of a pattern or a folder."""
+    return (
+        matching(path) if is_pattern(path) else [file for file in listed(path) if file.suffix.lower() in IMAGE_CODECS]
+    )
+
+
 def decode_picture(path: Path) -> av.VideoFrame:
     decoder = av.CodecContext.create(IMAGE_CODECS[path.suffix.lower()], "r")
     decoder.options = {"err_detect": "explode"}
@@ -46,9 +53,9 @@ def decode_picture(path: Path) -> av.VideoFrame:
 
 
 class PictureSequence(Source):
-    def __init__(self, path: Path, rate: Fraction | None, *, salvage: bool) -> None:
+    def __init__(self, files: list[Path], rate: Fraction | None, *, salvage: bool) -> None:
         super().__init__(salvage=salvage)
-        self.files = matching(path) if is_pattern(path) else [p for p in listed(path) if p.suffix.lower() in IMAGE_CODECS]
+        self.files = files
         kinds = sorted({IMAGE_CODECS[file.suffix.lower()] for file in self.files})
         if len(kinds) != 1:
             mixed = f"it mixes {' and '.join(kinds)} pictures; choose one kind with a pattern such as %04d.png"

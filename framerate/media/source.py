@@ -50,7 +50,9 @@ def info_of(frame: av.VideoFrame, **facts: Any) -> VideoInfo:
     stored = describe(frame.format.name, frame.width, frame.height)
     layout = working_layout(stored)
     # A palette always decodes with alpha, whether or not it uses any.
-    if (frame.format.has_palette or facts["codec"] == "gif") and Unpacker(layout).planes(frame)[-1].min() == layout.peak:
+    if (frame.format.has_palette or facts["codec"] == "gif") and Unpacker(layout).planes(frame)[
+        -1
+    ].min() == layout.peak:
         stored = replace(stored, alpha=False)
     return VideoInfo(layout, stored, colour_of(frame), **facts, **side_data_of(frame))
 

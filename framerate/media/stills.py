@@ -22,7 +22,9 @@ def to_image(planes: Planes, info: VideoInfo, longest: int | None = None) -> Ima
     width, height = info.layout.width * info.aspect, info.layout.height
     scale = min(1, longest / max(width, height)) if longest else 1
     size = (max(2, round(side * scale / 2) * 2) for side in (width, height))
-    frame = frame_of(planes, info.layout, info.colour).reformat(*size, format="rgb24", interpolation="BICUBIC", src_color_range=info.colour.range)  # type: ignore[misc]
+    frame = frame_of(planes, info.layout, info.colour).reformat(
+        *size, format="rgb24", interpolation="BICUBIC", src_color_range=info.colour.range
+    )  # type: ignore[misc]
     frame.pts, frame.time_base = 0, Fraction(1)
     if turns := turns_for(info.matrix):
         (frame,) = Chain[av.VideoFrame](turns).run([frame])
@@ -49,5 +51,7 @@ def write_images(path: Path, images: Iterable[Image.Image], rate: Fraction, colo
             if not number:
                 stream.width, stream.height = image.size
             frame = av.VideoFrame.from_ndarray(np.asarray(image), format="rgb24")
-            output.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range=LIMITED)))
+            output.mux(
+                stream.encode(frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range=LIMITED))
+            )
         output.mux(stream.encode(None))

@@ -24,9 +24,31 @@ from framerate.media.vocoder import Vocoder
 # These two muxers accept any stream, also those that no player would find again.
 HELD_BY = {
     "mpegts": {"aac", "aac_latm", "ac3", "eac3", "mp2", "mp3", "dts", "truehd", "opus", "dvb_subtitle", "dvb_teletext"},
-    "avi": {"aac", "ac3", "mp2", "mp3", "dts", "pcm_s16le", "pcm_s24le", "pcm_u8", "pcm_alaw", "pcm_mulaw", "wmav2", "adpcm_ima_wav", "adpcm_ms"},
+    "avi": {
+        "aac",
+        "ac3",
+        "mp2",
+        "mp3",
+        "dts",
+        "pcm_s16le",
+        "pcm_s24le",
+        "pcm_u8",
+        "pcm_alaw",
+        "pcm_mulaw",
+        "wmav2",
+        "adpcm_ima_wav",
+        "adpcm_ms",
+    },
 }
-AUDIO_ENCODERS = {"mp3": "libmp3lame", "opus": "libopus", "aac": "aac", "ac3": "ac3", "eac3": "eac3", "flac": "flac", "alac": "alac"}
+AUDIO_ENCODERS = {
+    "mp3": "libmp3lame",
+    "opus": "libopus",
+    "aac": "aac",
+    "ac3": "ac3",
+    "eac3": "eac3",
+    "flac": "flac",
+    "alac": "alac",
+}
 BITS_PER_CHANNEL = 96_000
 
 
@@ -139,18 +161,27 @@ class ConvertedSound:
         encoder = self._encoder(source, container, layout.nb_channels)
         rates = encoder.audio_rates or [self.decoder.sample_rate]
         self.rate = min(rates, key=lambda rate: (rate < self.decoder.sample_rate, abs(rate - self.decoder.sample_rate)))
-        self.layout = {"5.1(side)": "5.1", "5.0(side)": "5.0"}.get(layout.name, layout.name) if encoder.name in ("aac", "libopus") else layout.name
+        self.layout = (
+            {"5.1(side)": "5.1", "5.0(side)": "5.0"}.get(layout.name, layout.name)
+            if encoder.name in ("aac", "libopus")
+            else layout.name
+        )
         stream = output.add_stream(encoder.name, self.rate, layout=self.layout, time_base=Fraction(1, self.rate))
         assert isinstance(stream, av.AudioStream) and encoder.audio_formats
         self.stream = stream
         if encoder.lossless and not encoder.lossy:
-            stream.codec_context.format = min(encoder.audio_formats, key=lambda f: abs(f.bits - self.decoder.format.bits))
+            stream.codec_context.format = min(
+                encoder.audio_formats, key=lambda f: abs(f.bits - self.decoder.format.bits)
+            )
         else:
             stream.codec_context.bit_rate = min(BITS_PER_CHANNEL, 2 * self.rate) * min(layout.nb_channels, 6)
 
         self.first = round(timing.input(Fraction(0)) * self.rate)  # the input sample heard at output time zero
         self.even = Chain[av.AudioFrame](
-            [("aresample", f"{self.rate}:async=1:min_hard_comp=0.02"), ("aformat", f"sample_fmts=fltp:channel_layouts={self.layout}")]
+            [
+                ("aresample", f"{self.rate}:async=1:min_hard_comp=0.02"),
+                ("aformat", f"sample_fmts=fltp:channel_layouts={self.layout}"),
+            ]
         )
         self.vocoder = None if timing.keeps_speed else Vocoder(layout.nb_channels, self.rate, self._source_sample)
         self.heard: int | None = None  # input samples since `first`
@@ -171,7 +202,9 @@ class ConvertedSound:
 
     def packets(self, packet: av.Packet | None) -> Iterator[av.Packet]:
         time, end = None if packet is None else seconds(packet), self.timing.end
-        if time is not None and (time < self.timing.input(Fraction(0)) - 1 or (end and time > self.timing.input(end) + 1)):
+        if time is not None and (
+            time < self.timing.input(Fraction(0)) - 1 or (end and time > self.timing.input(end) + 1)
+        ):
             return
         frames: list[av.AudioFrame | None] = []
         with contextlib.suppress(av.InvalidDataError):  # a broken packet becomes silence
@@ -188,7 +221,11 @@ class ConvertedSound:
         """The samples; at the start, cut or padded so that they begin at `first`."""
         samples = frame.to_ndarray()
         if self.heard is None:
-            self.heard = 0 if frame.pts is None or frame.time_base is None else round(frame.pts * frame.time_base * self.rate) - self.first
+            self.heard = (
+                0
+                if frame.pts is None or frame.time_base is None
+                else round(frame.pts * frame.time_base * self.rate) - self.first
+            )
             for silent in range(self.heard, 0, -self.rate):
                 yield np.zeros((len(samples), min(silent, self.rate)), np.float32)
         early, self.heard = max(0, -self.heard), self.heard + samples.shape[1]
@@ -198,7 +235,9 @@ class ConvertedSound:
         for block in self.vocoder.push(samples) if self.vocoder else [] if samples is None else [samples]:
             room = None if self.timing.end is None else max(0, round(self.timing.end * self.rate) - self.written)
             if block[:, :room].size:
-                frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block[:, :room], np.float32), "fltp", self.layout)
+                frame = av.AudioFrame.from_ndarray(
+                    np.ascontiguousarray(block[:, :room], np.float32), "fltp", self.layout
+                )
                 frame.sample_rate, frame.pts, frame.time_base = self.rate, self.written, Fraction(1, self.rate)
                 self.written += frame.samples
                 yield from self.stream.encode(frame)

@@ -16,7 +16,7 @@ from framerate.core.frames import Planes
 from framerate.media.containers import NUMBER, PICTURES
 from framerate.media.demux import STDIO
 from framerate.media.encoder import VideoFormat
-from framerate.media.extras import Extras, fresh_tags, needs_free_tags
+from framerate.media.extras import Extras, needs_free_tags
 from framerate.media.header_patch import missing_from_header, patch_header
 from framerate.media.reader import VideoFile
 from framerate.media.source import Source
@@ -25,7 +25,9 @@ from framerate.media.source import Source
 class Writer:
     """Use it in a `with` block; only `write` or `join` completes the output."""
 
-    def __init__(self, path: Path | None, format: VideoFormat, source: Source, clock: Clock, *, keep_sound: bool) -> None:
+    def __init__(
+        self, path: Path | None, format: VideoFormat, source: Source, clock: Clock, *, keep_sound: bool
+    ) -> None:
         """`path` None is a rehearsal in memory, which finds `losses` and settings that cannot work."""
         self.path, self.format = path, format
         container, info = format.container, format.info
@@ -41,7 +43,9 @@ class Writer:
         elif container.muxer == "mpegts" and path and path.suffix.lower() in (".m2ts", ".mts"):
             options["mpegts_m2ts_mode"] = "1"
         target = io.BytesIO() if path is None or self.is_pictures else "pipe:1" if path == STDIO else f"file:{path}"
-        self.output = av.open(target, "w", "image2pipe" if self.is_pictures else container.muxer, container_options=options)
+        self.output = av.open(
+            target, "w", "image2pipe" if self.is_pictures else container.muxer, container_options=options
+        )
         try:
             stream = self.output.add_stream(format.encoding.encoder, format.rate)
         except ValueError as error:
@@ -56,10 +60,9 @@ class Writer:
             self.extras = Extras(source, self.output, container, clock, keep_sound=keep_sound)
             self.losses += self.extras.losses
             self.lead = self.extras.timing.lead
-            tags = fresh_tags(source.video.metadata)
-            stream.metadata.update({key: value for key, value in tags.items() if key.lower() != "timecode"})
+            stream.metadata.update(self.extras.retimed_tags(source.video.metadata))
             stream.disposition = source.video.disposition
-            if timecode := self.extras.timecode():
+            if (timecode := self.extras.timecode()) and "TIMECODE" not in stream.metadata:
                 stream.metadata["timecode"] = timecode
         self.unstated = missing_from_header(format)
         if path == STDIO or not container.has_global_header:
@@ -78,7 +81,9 @@ class Writer:
         try:
             self.output.start_encoding()
         except av.ArgumentError as error:
-            raise OutputError(f"{self.format.container.suffix} cannot hold this {self.format.encoding.encoder} video") from error
+            raise OutputError(
+                f"{self.format.container.suffix} cannot hold this {self.format.encoding.encoder} video"
+            ) from error
 
     def write(self, pictures: Iterable[Planes]) -> int:
         """Encode and store these pictures. Gives their number."""

@@ -79,7 +79,12 @@ class BilateralNet(nn.Module):
         offsets = offsets.flatten(0, 1)
         with torch.no_grad():
             colours, prior, evidence = _evidence(motion, offsets, velocities)
-            context = [coverage, motion.stillness, log_length(velocities[:, :, 0]), (t * 4 - 2).expand_as(motion.stillness)]
+            context = [
+                coverage,
+                motion.stillness,
+                log_length(velocities[:, :, 0]),
+                (t * 4 - 2).expand_as(motion.stillness),
+            ]
             prior += (1 - travel.abs()).clamp(min=1e-3).log()
         hidden = self.body(self.observe(torch.cat([*evidence, *context], 1)).relu_())
         logits = planar(self.choose(hidden)).unflatten(1, (2, 2, CANDIDATES)).permute(1, 2, 0, 3, 4, 5)
@@ -109,7 +114,9 @@ def _candidates(motion: Motion, travel: Tensor) -> tuple[Tensor, Tensor]:
     options = [*own.chunk(2), *tracks.chunk(2), torch.zeros_like(merged), *shifted(merged, NEIGHBOURS)]
     with torch.no_grad():
         density = torch.cat((totals[:, 4:] * 0.25 + 0.05).log().chunk(2), 1)
-        wobble = [log_length(field - box_blur(field)) for field in (both[:, :2] / (both[:, 5:] + 1e-6), in_place[:, :2])]
+        wobble = [
+            log_length(field - box_blur(field)) for field in (both[:, :2] / (both[:, 5:] + 1e-6), in_place[:, :2])
+        ]
         coverage = resize(torch.cat([density, *wobble, log_length(in_place[:, 2:])], 1), size)
     return torch.stack(options, 2), coverage
 

@@ -60,7 +60,7 @@ class Cure(nn.Module):
         with torch.no_grad():
             warped = sample(pair.pictures, torch.addcmul(centres(offsets), offsets, pixel))
             local, unrest = _local_evidence(pair.pictures, warped, offsets, sketch, balance, t)
-            local = local.to(self.read_local.precision, memory_format=torch.channels_last)
+            local = self.read_local.packed(local)
             positions = torch.addcmul(centres(edges), picked.offsets, pixel)
             shape = torch.cat([squash(edges * 3), log_length(picked.offsets) * 0.5, outside(positions)], 1)
 
@@ -71,11 +71,17 @@ class Cure(nn.Module):
         nudges, lean, overlay, softness, residual = answer.split([8, 1, 1, 3, 3], 1)
 
         nudges = torch.cat(nudges.chunk(2, 1))
-        nudge = nudges[:, :2] * unrest.repeat(2, 1, 1, 1) + nudges[:, 2:3] * 0.2 * offsets + nudges[:, 3:] * 2 * resize(edges, size)
+        nudge = (
+            nudges[:, :2] * unrest.repeat(2, 1, 1, 1)
+            + nudges[:, 2:3] * 0.2 * offsets
+            + nudges[:, 3:] * 2 * resize(edges, size)
+        )
         # Where motion is in doubt, part of the sharp warps gives way to softer pictures.
         softness = softness.tanh() * unrest
         first, second = warped[:, :3].chunk(2)
-        tint = softness[:, :1] * first + softness[:, 1:2] * second + softness[:, 2:] * sketch + residual * (0.03 * unrest)
+        tint = (
+            softness[:, :1] * first + softness[:, 1:2] * second + softness[:, 2:] * sketch + residual * (0.03 * unrest)
+        )
         sharp = 1 - softness.sum(1, keepdim=True)
         later = torch.sigmoid(balance + 3 * lean) * sharp
         odds = (overlay * 6 - 3).clamp(max=9).exp()

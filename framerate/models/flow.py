@@ -18,7 +18,7 @@ FAR = ((4, 4), (-4, 4), (4, -4), (-4, -4))
 SQUARE = tuple((x, y) for y in (-1, 0, 1) for x in (-1, 0, 1))
 CANDIDATES = 14
 STATE = 14
-COARSEST_SIDE = 12
+COARSEST_SIDE = 16
 LARGEST_SEARCH = 40_000  # pixels of a level on which the whole frame is still searched
 
 
@@ -111,7 +111,15 @@ class FlowNet(nn.Module):
 def _candidates(level: Level, coarse: Tensor, weight: Tensor, search: bool) -> tuple[Tensor, Tensor, Tensor]:
     """Nx2xKxhxw flows worth trying, their log costs, and all that speaks for or against them."""
     own, blocky = resize(coarse, level.size), F.interpolate(coarse, level.size, mode="nearest-exact")
-    local = [own, blocky, *shifted(blocky, NEAR), *shifted(own, FAR), own * 0, level.reversed(blocky, weight), level.recoloured(own)]
+    local = [
+        own,
+        blocky,
+        *shifted(blocky, NEAR),
+        *shifted(own, FAR),
+        own * 0,
+        level.reversed(blocky, weight),
+        level.recoloured(own),
+    ]
     flows = torch.stack(local, 2)
     plain, levelled = level.costs(flows)
     if search:

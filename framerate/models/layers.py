@@ -26,10 +26,13 @@ class Conv(nn.Module):
         self.is_output = gain < 0.1
         self.precision = torch.float32
 
+    def packed(self, x: Tensor) -> Tensor:
+        """`x` as this layer reads it. Two steps are faster than one that does both."""
+        return x.to(self.precision).contiguous(memory_format=torch.channels_last)
+
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight.to(self.precision).view(self.shape).permute(0, 3, 1, 2)
-        x = x.to(self.precision, memory_format=torch.channels_last)
-        return F.conv2d(x, weight, self.bias.to(self.precision), self.stride, self.padding, self.dilation)
+        return F.conv2d(self.packed(x), weight, self.bias.to(self.precision), self.stride, self.padding, self.dilation)
 
 
 def output_conv(inputs: int, outputs: int, size: int = 1) -> Conv:
@@ -43,7 +46,7 @@ class Residual(nn.Module):
         self.conv = Conv(width, width, dilation=dilation, gain=0.5)
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.conv(x) + x).relu_()
+        return self.conv(x).add_(x).relu_()
 
 
 class UNet(nn.Module):
@@ -52,8 +55,7 @@ class UNet(nn.Module):
     def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()
         self.encoders = nn.ModuleList(
-            nn.Sequential(*(Residual(width) for _ in range(depth)))
-            for width, depth in zip(widths, depths, strict=True)
+            nn.Sequential(*(Residual(width) for _ in range(depth))) for width, depth in zip(widths, depths, strict=True)
         )
         self.downs = nn.ModuleList(Conv(fine, coarse, stride=2, size=2) for fine, coarse in pairwise(widths))
         self.ups = nn.ModuleList(Conv(coarse, fine, 1, gain=0.5) for fine, coarse in pairwise(widths))
@@ -64,12 +66,12 @@ class UNet(nn.Module):
         if level == len(self.downs):
             return x
         coarse = self.ups[level](self.forward(self.downs[level](x).relu_(), level + 1))
-        return self.decoders[level](x + F.interpolate(coarse, x.shape[-2:], mode="bilinear"))
+        return self.decoders[level](F.interpolate(coarse, x.shape[-2:], mode="bilinear").add_(x))
 
 
 def planar(x: Tensor) -> Tensor:
     """A network's output as float32 planes, fit for arithmetic on coordinates."""
-    return x.to(torch.float32, memory_format=torch.contiguous_format)
+    return x.contiguous().float()
 
 
 def set_precision(network: nn.Module, precision: torch.dtype, *, cast_weights: bool = False) -> None:

@@ -33,11 +33,15 @@ WINDOW = tuple((x, y) for y in range(-2, CELL + 2) for x in range(-2, CELL + 2))
 COST_OFFSETS = tuple((x, y) for y in range(-2, 3) for x in range(-2, 3) if 0 < abs(x) + abs(y) <= 2)
 PATCH_TAPER = (0.45, 0.85, 1.0, 1.0, 0.85, 0.45)
 PATCH_WAVES = tuple(
-    tuple(taper * math.cos(math.pi * f * (i + 0.5) / 6) / math.sqrt(3 if f else 6) for i, taper in enumerate(PATCH_TAPER))
+    tuple(
+        taper * math.cos(math.pi * f * (i + 0.5) / 6) / math.sqrt(3 if f else 6) for i, taper in enumerate(PATCH_TAPER)
+    )
     for f in range(5)
 )
 COLOUR_REACH = 4  # cells
-COLOUR_STEPS = tuple((x, y) for y in range(-COLOUR_REACH, COLOUR_REACH + 1) for x in range(-COLOUR_REACH, COLOUR_REACH + 1))
+COLOUR_STEPS = tuple(
+    (x, y) for y in range(-COLOUR_REACH, COLOUR_REACH + 1) for x in range(-COLOUR_REACH, COLOUR_REACH + 1)
+)
 SEARCHED_SHARE = 0.1
 DISTANCE_PENALTY = 0.004
 
@@ -166,7 +170,9 @@ def _spectra(luma: Tensor) -> Tensor:
     rows = torch.einsum("fk,nkhw->nfhw", waves, luma[:, 0].unfold(2, 6, 1).permute(0, 3, 1, 2))
     patches = rows.unfold(2, 6, 1).permute(0, 1, 4, 2, 3)
     orders = len(waves)
-    return torch.cat([(waves[: orders - f] @ patches[:, f].flatten(2)) for f in range(orders)], 1).unflatten(2, patches.shape[3:])
+    return torch.cat([(waves[: orders - f] @ patches[:, f].flatten(2)) for f in range(orders)], 1).unflatten(
+        2, patches.shape[3:]
+    )
 
 
 def _lucas_kanade(moments: Tensor) -> tuple[Tensor, Tensor]:

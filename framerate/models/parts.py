@@ -8,8 +8,9 @@ from torch import nn
 
 from framerate.models.cure import Cure
 from framerate.models.flow import FlowNet
+from framerate.models.msaf import Msaf
 
-PARTS: dict[str, Callable[[], nn.Module]] = {"flow": FlowNet, "cure": Cure}
+PARTS: dict[str, Callable[[], nn.Module]] = {"flow": FlowNet, "cure": Cure, "msaf": Msaf}
 
 
 def build(top: str) -> dict[str, nn.Module]:

@@ -50,7 +50,12 @@ class BendNet(nn.Module):
         speed = flow.square().sum(1, keepdim=True)[:, :, None] + 0.1
         along = (raw * flow[:, :, None]).sum(1, keepdim=True) * (speed * (raw.square().sum(1, True) + 0.1)).rsqrt()
         each = [log_length(raw), log_length(smooth), log_length(raw - smooth), along, quality]
-        both = [log_length(raw.sum(2)), log_length(raw.diff(dim=2)[:, :, 0]), log_length(flow), log_length(outer) * known]
+        both = [
+            log_length(raw.sum(2)),
+            log_length(raw.diff(dim=2)[:, :, 0]),
+            log_length(flow),
+            log_length(outer) * known,
+        ]
         features = [torch.cat(each, 1).flatten(1, 2), *both, window.inner[:, 2:] * 0.4, spacing.expand_as(both[0])]
         gains = planar(self.gains(self.body(torch.cat(features, 1)))).unflatten(1, (2, 4))
         believed = torch.lerp(smooth, raw, visible * 0.5)

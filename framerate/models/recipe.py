@@ -10,11 +10,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from framerate.models.sampling import axis, resize, sample
+from framerate.models.sampling import centres_of, constant, sample
 
 STILL_LEVEL = 4 / 255  # a pixel that changes by this much is a quarter as likely to be an overlay
+CRISPNESS = 0.75  # matches the usual bicubic kernel half way between pixels
 
 
 class Recipe(NamedTuple):
@@ -31,26 +33,31 @@ def stillness(lumas: Tensor) -> Tensor:
     return change.square_().add_(1).square_().reciprocal_()
 
 
-@lru_cache(maxsize=1024)
-def _row_taps(source: int, target: int, rows: range, device: torch.device) -> tuple[slice, Tensor, Tensor, Tensor]:
-    """The band of `source` rows that `rows` of `target` need, and how to mix them."""
+@lru_cache(maxsize=2048)
+def _row_taps(source: int, target: int, rows: range, planes: int, device: torch.device) -> tuple[slice, Tensor, Tensor]:
+    """The band of `source` rows that `rows` of `target` need; and for each plane's rows, two of the band's with their shares."""
     with torch.inference_mode(False):
         places = (torch.arange(rows.start, rows.stop, dtype=torch.float64) + 0.5) * (source / target) - 0.5
         places = places.clamp(0, source - 1)
-        above = places.long()
-        below = (above + 1).clamp(max=source - 1)
-        band = slice(int(above[0]), int(below[-1]) + 1)
-        share = (places - above).float()[:, None]
-        return band, (above - band.start).to(device), (below - band.start).to(device), share.to(device)
+        taps = torch.stack([places.floor(), places.ceil()], 1).long()
+        band = slice(int(taps.min()), int(taps.max()) + 1)
+        taps = taps - band.start + torch.arange(planes)[:, None, None] * (band.stop - band.start)
+        shares = torch.stack([1 - places.frac(), places.frac()], 1).float().repeat(planes, 1)
+        return band, taps.flatten(0, 1).to(device), shares.to(device)
 
 
 def enlarge(field: Tensor, size: torch.Size, rows: range) -> Tensor:
-    """Those rows of `field` resized to `size`. Columns go first, while there are few rows."""
+    """Those rows of `field` resized to `size`: four times as fast as `interpolate`.
+
+    Columns go first, while there are few rows; then each new row is a weighted sum of two whole rows.
+    """
     if field.shape[-2:] == size:
         return field[..., rows.start : rows.stop, :]
-    band, above, below, share = _row_taps(field.shape[-2], size[0], rows, field.device)
-    wide = resize(field[..., band, :].flatten(0, -3)[None], (band.stop - band.start, size[1]))[0]
-    return torch.lerp(wide.index_select(1, above), wide.index_select(1, below), share).unflatten(0, field.shape[:-2])
+    band, taps, shares = _row_taps(field.shape[-2], size[0], rows, field.shape[:-2].numel(), field.device)
+    wide = F.interpolate(field[..., band, :].flatten(0, -2)[None], size[1], mode="linear")[0]
+    return F.embedding_bag(taps, wide, mode="sum", per_sample_weights=shares).view(
+        *field.shape[:-2], len(rows), size[1]
+    )
 
 
 def render(recipe: Recipe, planes: Tensor, still: Tensor, tint: Tensor | None, rows: range) -> Tensor:
@@ -60,12 +67,26 @@ def render(recipe: Recipe, planes: Tensor, still: Tensor, tint: Tensor | None, r
     scaled to add up to one.
     """
     size, device = planes.shape[-2:], planes.device
-    band = slice(rows.start, rows.stop)
-    centres = torch.stack(torch.meshgrid(axis(size[1], device), axis(size[0], device)[band], indexing="xy"))
-    positions = enlarge(recipe.offsets, size, rows) + centres[:, None]
-    weights = enlarge(recipe.weights, size, rows)[:, None]
-    frame = _total(sample(planes, positions, "bicubic") * weights)
-    frame = frame / _total(weights).clamp(min=1e-3) if tint is None else frame + enlarge(tint, size, rows)
+    band, wider = slice(rows.start, rows.stop), range(max(rows.start - 1, 0), min(rows.stop + 1, size[0]))
+    shifts = enlarge(recipe.offsets, size, wider)
+    positions = shifts + centres_of(*size, device)[:, :, None, wider.start : wider.stop]
+    weights = enlarge(recipe.weights, size, wider)[:, None]
+    frame = _total(sample(planes, positions) * weights)
+    frame = frame / _total(weights).clamp(min=1e-3) if tint is None else frame + enlarge(tint, size, wider)
+
+    # A bilinear tap at fraction f blurs by f(1-f). Taking that much of the second derivative back out
+    # is cubic interpolation wherever motion is smooth, at less than half the cost.
+    fraction = (shifts.detach() * constant((size[1] / 2, size[0] / 2), device).view(2, 1, 1, 1)).frac_().abs_()
+    blur = _total(fraction.addcmul_(fraction, fraction, value=-1).mul_(weights.detach()))
+    inside = slice(rows.start - wider.start, rows.stop - wider.start)
+    padded = F.pad(frame, (1, 1, 1 - inside.start, 1 - wider.stop + rows.stop), mode="replicate")
+    frame = frame[..., inside, :]
+    across = (padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]).sub_(frame, alpha=2)
+    down = (padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1]).sub_(frame, alpha=2)
+    frame = torch.addcmul(frame, across, blur[:, :1, inside], value=-CRISPNESS).addcmul_(
+        down, blur[:, 1:, inside], value=-CRISPNESS
+    )
+
     odds = enlarge(recipe.overlay, size, rows) * still[..., band, :]
     first, second = planes[..., band, :].chunk(2)
     return torch.lerp(torch.lerp(first, second, recipe.t), frame, (odds + 1).reciprocal())

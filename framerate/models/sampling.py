@@ -32,15 +32,15 @@ def axis(length: int, device: torch.device) -> Tensor:
     return (torch.arange(length, dtype=torch.float32, device=device) * 2 + 1) / length - 1
 
 
-@lru_cache(maxsize=64)
-def _centres(height: int, width: int, device: torch.device) -> Tensor:
+@lru_cache(maxsize=32)
+def centres_of(height: int, width: int, device: torch.device) -> Tensor:
     with torch.inference_mode(False):
         return torch.stack(torch.meshgrid(axis(width, device), axis(height, device), indexing="xy"))[None]
 
 
 def centres(picture: Tensor) -> Tensor:
     """1x2xHxW: the position of every pixel of `picture`."""
-    return _centres(picture.shape[-2], picture.shape[-1], picture.device)
+    return centres_of(picture.shape[-2], picture.shape[-1], picture.device)
 
 
 def sample(picture: Tensor, positions: Tensor, mode: str = "bilinear") -> Tensor:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from framerate.core.frames import Frame, Neighbour, Span
 from framerate.core.streams import in_context
 from framerate.timeline.cuts import with_cuts
-from framerate.timeline.repeats import evened, measure, without_repeats
+from framerate.timeline.repeats import Change, evened, without_repeats
 
 # No decision here looks further than this many source frames, so a reader that starts that much
 # early gives the same spans as one that starts at the top.
@@ -49,8 +49,7 @@ def _plain_spans(marked: Iterable[tuple[Frame, bool]], step: Fraction) -> Iterat
         if second.time - start > max(LONGEST_STEP, MOST_UNEVEN * step):
             start = second.time - step
             yield Span(frame.time, start, frame, shot=shot), False
-        change = measure(frame, second)
-        yield Span(start, second.time, frame, second, shot=shot), not change.is_noise or change.energy > 0.3
+        yield Span(start, second.time, frame, second, shot=shot), Change(frame, second).is_motion
 
 
 def _neighbour(span: Span, beside: Span, frame: Frame) -> Neighbour | None:

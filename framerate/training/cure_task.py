@@ -15,17 +15,17 @@ from framerate.training.frame_loss import frame_loss, per_sample, tempered
 from framerate.training.windows import WindowPool
 
 BATCH = 8
-SCALES = {1: 1, 2: 6, 3: 1}  # frame pixels to a guide pixel, and how often each is drawn
+SCALES = {1: 1, 2: 5, 3: 4}  # frame pixels to a guide pixel, and how often each is drawn
 
 
 class CureTask:
-    def __init__(self, network: Cure, flow: FlowNet, footage: Footage, rng: Random, device: torch.device) -> None:
-        self.network, self.rng = network, rng
+    def __init__(self, footage: Footage, rng: Random, device: torch.device, flow: FlowNet, cure: Cure) -> None:
+        self.network, self.rng = cure, rng
         self.pools = [WindowPool(flow, footage, rng, device, [scale], midpoints=False) for scale in SCALES]
 
     def loss(self) -> tuple[Tensor, dict[str, float]]:
         pool = self.rng.choices(self.pools, list(SCALES.values()))[0]
-        batch = pool.batch(BATCH, 80, fresh=0.4)
+        batch = pool.batch(BATCH, 72, fresh=0.4)
         (window,) = batch.windows
         recipe, picked = self.network(self.network.prepare(window, self.network.features(window.guides)), batch.t)
         loss, figures = frame_loss(recipe, batch)

@@ -19,8 +19,8 @@ REMEMBERED = 1500  # scenes kept to be shown again, turned another way
 
 
 class FlowTask:
-    def __init__(self, network: FlowNet, footage: Footage, rng: Random, device: torch.device) -> None:
-        self.network, self.footage, self.rng, self.device = network, footage, rng, device
+    def __init__(self, footage: Footage, rng: Random, device: torch.device, flow: FlowNet) -> None:
+        self.network, self.footage, self.rng, self.device = flow, footage, rng, device
         self.scenes: list[tuple[Tensor, Tensor]] = []
 
     def _batch(self) -> tuple[Tensor, Tensor]:

@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from framerate.core.errors import InputError
+from framerate.media.containers import is_pattern
 from framerate.media.excerpts import excerpts
 from framerate.media.opening import open_source
 from framerate.models.sampling import resize, shrink
@@ -57,7 +59,14 @@ class Run:
 class Footage:
     def __init__(self, clips: Sequence[Path], cache: Path) -> None:
         most = max(1, RUNS_IN_ALL // len(clips))
-        self.runs = [Run(path) for clip in clips for path in _decoded(clip, cache, most)]
+        self.runs: list[Run] = []
+        for clip in clips:
+            try:
+                self.runs += map(Run, _decoded(clip, cache, most))
+            except (InputError, FileNotFoundError) as error:
+                raise InputError(f"{clip}: {error if isinstance(error, InputError) else 'no such file'}") from error
+        if not self.runs:
+            raise InputError("the clips are too short to train on: one needs at least 5 frames")
         # Lively footage teaches more.
         self.weights = [float(np.median(run.change)) ** 0.5 * len(run.frames) ** 0.5 for run in self.runs]
 
@@ -71,7 +80,7 @@ class Footage:
             first = rng.randrange(len(run.frames))
             if run.is_steady(first, first + gap):
                 return run, first, gap
-        return run, 0, min(gap, len(run.frames) - 1)
+        return run, 0, min(gaps)
 
     def texture(self, rng: Random, size: int) -> Tensor:
         """3 x size x size YUV from some frame, at a random scale; of two tries, mostly the busier."""
@@ -84,7 +93,7 @@ class Footage:
 
 
 def _decoded(clip: Path, cache: Path, most: int) -> list[Path]:
-    status = clip.stat()
+    status = (clip.parent if is_pattern(clip) else clip).stat()
     key = hashlib.sha256(repr((clip.resolve(), status.st_size, status.st_mtime_ns, most)).encode()).hexdigest()
     folder = cache / key[:16]
     if not folder.exists():

@@ -128,7 +128,13 @@ class Scene:
         paints = [torch.lerp(texture, shapes.colour(rng), rng.choice((0.3, 0.7, 0.9))) for _ in range(3)]
         centre = complex(rng.uniform(-0.4, 0.4), rng.uniform(-0.4, 0.4))
         length, vigour = rng.uniform(0.15, 0.45), rng.uniform(0.15, 0.6)
-        parts = [(shapes.blob, paints[0], replace(_trajectory(rng, velocity, 0.1), place=centre, pose=complex(math.log(2 * length))))]
+        parts = [
+            (
+                shapes.blob,
+                paints[0],
+                replace(_trajectory(rng, velocity, 0.1), place=centre, pose=complex(math.log(2 * length))),
+            )
+        ]
         for _ in range(rng.randint(2, 4)):
             angle, joint_velocity, swing = rng.uniform(0, math.tau), velocity, 0.0
             joint = centre + cmath.rect(length / 2, angle)
@@ -136,7 +142,9 @@ class Scene:
                 angle, swing = angle + rng.gauss(0, 0.6), swing * 0.5 + rng.gauss(0, vigour)
                 spin = complex(rng.gauss(0, 0.1), swing)
                 pose = complex(math.log(2 * length), angle)
-                path = replace(_trajectory(rng, joint_velocity, 0.15), place=joint, pose=pose, spin=spin, acceleration=0j)
+                path = replace(
+                    _trajectory(rng, joint_velocity, 0.15), place=joint, pose=pose, spin=spin, acceleration=0j
+                )
                 parts.insert(rng.randint(0, len(parts)), (shapes.bone, rng.choice(paints), path))
                 reach = cmath.rect(length, angle)
                 joint, joint_velocity = joint + reach, joint_velocity + reach * spin

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+import pickle
 import platform
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from framerate.core.errors import UsageError
+from framerate.core.errors import OutputError, UsageError
 from framerate.core.files import atomic, remove
+from framerate.core.settings import Settings
+from framerate.engine.loading import shipped_weights
+from framerate.media.opening import videos_in
 from framerate.models.checkpoint import Checkpoint
-from framerate.models.cure import Cure
-from framerate.training.cure_task import CureTask
-from framerate.models.flow import FlowNet
 from framerate.models.hardware import fastest_precision, find_device
 from framerate.models.layers import set_precision
+from framerate.models.parts import build
+from framerate.training.cure_task import CureTask
 from framerate.training.flow_task import FlowTask
 from framerate.training.footage import Footage
+from framerate.training.msaf_task import MsafTask
 from framerate.training.optimise import Optimiser
 
 STATE_FORMAT = 1
+TASKS: dict[str, Any] = {"flow": FlowTask, "cure": CureTask, "msaf": MsafTask}
 
 
 @dataclass(frozen=True)
@@ -34,16 +40,19 @@ class Plan:
     output: Path
     start_from: Sequence[Path] = ()
     strength: float = 1
+    from_scratch: bool = False
     device: str = "auto"
     cache: Path | None = None
     seed: int = 0
+    overwrite: bool = False
 
     @property
     def work(self) -> Path:
         return self.output.with_name(self.output.name + ".training")
 
     def command(self) -> str:
-        starts = "".join(f" --weights {path.name}" for path in self.start_from) or " --from-scratch"
+        """For the record. It names no folder, since weights get shared."""
+        starts = "".join(f" --weights {path.name}" for path in self.start_from) + " --from-scratch" * self.from_scratch
         return (
             f"framerate train CLIPS --model {self.part} --minutes {self.minutes:g}{starts}"
             f" --strength {self.strength:g} --seed {self.seed} -o {self.output.name}"
@@ -52,52 +61,71 @@ class Plan:
 
 def train(plan: Plan) -> Iterator[dict[str, float]]:
     """Run `plan`, saving and reporting each minute."""
-    device = find_device(plan.device)
+    device = find_device(Settings(device=plan.device).devices[0])
+    state_file = plan.work / "state.pt"
+    if plan.output.exists() and not state_file.exists() and not plan.overwrite:
+        raise OutputError(f"{plan.output} already exists (--overwrite replaces it)")
     torch.set_flush_denormal(True)
     torch.manual_seed(plan.seed)
-    checkpoint = Checkpoint()
-    for path in plan.start_from:
-        checkpoint.update(Checkpoint.load(path))
-    networks = _networks(plan, checkpoint, device)
-    optimiser = Optimiser(networks[plan.part], plan.strength)
-    state_file = plan.work / "state.pt"
+    checkpoint = _starting_point(plan)
+    networks = build(plan.part)
+    for name, network in networks.items():
+        if name != plan.part or not plan.from_scratch:
+            checkpoint.fill(name, network, "--weights")
+        set_precision(network.to(device).requires_grad_(name == plan.part), fastest_precision(device, training=True))
+    trained = networks[plan.part]
+    optimiser = Optimiser(trained, plan.strength)
     if state_file.exists():
-        state = torch.load(state_file, device, weights_only=True)
-        if (state["format"], state["part"]) != (STATE_FORMAT, plan.part):
-            raise UsageError(f"{plan.work}: belongs to another kind of run; remove it or choose another output")
-        networks[plan.part].load_state_dict(state["network"])
-        optimiser.restore(state["optimiser"])
+        _resume(state_file, plan.part, trained, optimiser, device)
 
-    footage = Footage(plan.clips, plan.cache or plan.work / "frames")
+    clips = [clip for path in plan.clips for clip in videos_in(path) or [path]]
+    try:
+        footage = Footage(clips, plan.cache or plan.work / "frames")
+    except BaseException:
+        if not state_file.exists():
+            remove(plan.work)
+        raise
     plan.work.mkdir(parents=True, exist_ok=True)
-    loss = _loss(plan.part, networks, footage, Random(f"{plan.seed} {optimiser.progress.steps}"), device)
-    earlier = checkpoint.records.get(plan.part, [])
-    for figures in optimiser.run(loss, plan.minutes * 60):
+    task = TASKS[plan.part](footage, Random(f"{plan.seed} {optimiser.progress.steps}"), device, **networks)
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{platform.machine()} {device.type}"
+    earlier = [] if plan.from_scratch else checkpoint.records.get(plan.part, [])
+    for figures in optimiser.run(task.loss, plan.minutes * 60):
         progress = {"steps": optimiser.progress.steps, "minutes": round(optimiser.progress.seconds / 60, 2)}
-        hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{platform.machine()} {device.type}"
-        record = {"command": plan.command(), "clips": len(plan.clips), "hardware": hardware, **progress}
-        parts = {name: network.state_dict() for name, network in networks.items()}
-        records = {name: checkpoint.records.get(name, []) for name in parts} | {plan.part: [*earlier, record]}
-        Checkpoint(parts, records).save(plan.output)
+        record = {"command": plan.command(), "clips": len(clips), "hardware": hardware, **progress}
         with atomic(state_file) as partial:
-            state = {"format": STATE_FORMAT, "part": plan.part, "network": parts[plan.part]}
-            torch.save(state | {"optimiser": optimiser.state()}, partial)
+            torch.save(
+                {
+                    "format": STATE_FORMAT,
+                    "part": plan.part,
+                    "network": trained.state_dict(),
+                    "optimiser": optimiser.state(),
+                },
+                partial,
+            )
+        checkpoint.update(Checkpoint({plan.part: trained.state_dict()}, {plan.part: [*earlier, record]}))
+        checkpoint.save(plan.output)
         yield progress | figures
     remove(plan.work)
 
 
-def _networks(plan: Plan, checkpoint: Checkpoint, device: torch.device) -> dict[str, nn.Module]:
-    networks: dict[str, nn.Module] = {"flow": FlowNet()}
-    if plan.part != "flow":
-        networks["cure"] = Cure()
-    for name, network in networks.items():
-        if name != plan.part or name in checkpoint.parts:
-            checkpoint.fill(name, network, "--weights")
-        set_precision(network.to(device).requires_grad_(name == plan.part), fastest_precision(device, training=True))
-    return networks
+def _starting_point(plan: Plan) -> Checkpoint:
+    checkpoint = Checkpoint()
+    shipped = (
+        []
+        if plan.from_scratch and plan.part == "flow"
+        else [shipped_weights("msaf" if plan.part == "msaf" else "cure")]
+    )
+    for path in plan.start_from or shipped:
+        checkpoint.update(Checkpoint.load(path))
+    return checkpoint
 
 
-def _loss(part, networks, footage, rng, device) -> Callable[[], tuple[Tensor, dict[str, float]]]:
-    if part == "cure":
-        return CureTask(networks["cure"], networks["flow"], footage, rng, device).loss
-    return FlowTask(networks["flow"], footage, rng, device).loss
+def _resume(path: Path, part: str, network: nn.Module, optimiser: Optimiser, device: torch.device) -> None:
+    try:
+        state = torch.load(path, device, weights_only=True)
+    except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise UsageError(f"{path}: damaged; remove its folder to start again") from error
+    if (state["format"], state["part"]) != (STATE_FORMAT, part):
+        raise UsageError(f"{path.parent}: belongs to another kind of run; remove it or choose another output")
+    network.load_state_dict(state["network"])
+    optimiser.restore(state["optimiser"])

@@ -23,8 +23,8 @@ from framerate.models.sampling import resize, shrink
 from framerate.training.footage import Footage
 from framerate.training.scenes import Scene
 
-POOL = 500
-REAL_REGION, GENERATED_REGION = (192, 256), 128  # guide pixels
+POOL = 800
+REAL_REGION, GENERATED_REGION = (176, 224), 112  # pixels of the finest guide
 GENERATED_SHARE = 0.3
 Crop = Callable[[Sequence[int], int, int, int, int], tuple[Tensor, Tensor]]
 
@@ -52,7 +52,7 @@ def guides_of(luma: Tensor, chroma: Tensor, scale: int) -> Tensor:
 
 
 class WindowPool:
-    """`scales` are the sizes of a guide pixel at which flow is found; the first sets the regions."""
+    """`scales` are the sizes of a guide pixel at which flow is found; the first is the coarsest."""
 
     def __init__(
         self, flow: FlowNet, footage: Footage, rng: Random, device: torch.device, scales: Sequence[int], midpoints: bool
@@ -99,7 +99,10 @@ class WindowPool:
         after *= run.is_steady(first, last + after)
         steps = [gap // 2] if self.midpoints else list(range(1, gap))
         unit = 2 * CELL * scale
-        height, width = (min(n * scale, most // unit * unit) for n, most in zip(REAL_REGION, (run.height, run.width), strict=True))
+        height, width = (
+            min(n * self.scales[-1], most) // unit * unit
+            for n, most in zip(REAL_REGION, (run.height, run.width), strict=True)
+        )
         top, left = rng.randint(0, (run.height - height) // 2) * 2, rng.randint(0, (run.width - width) // 2) * 2
         frames = [first, last, *(first + step for step in steps)]
 
@@ -110,7 +113,7 @@ class WindowPool:
         return Analysed(crop, [step / gap for step in steps], flows, torch.tensor([before / gap, after / gap]))
 
     def _generated(self) -> Analysed:
-        rng, size = self.rng, GENERATED_REGION * self.scales[0]
+        rng, size = self.rng, GENERATED_REGION * self.scales[-1]
         times = [0.5] if self.midpoints else [rng.uniform(0.35, 0.65), rng.uniform(0.03, 0.97)]
         frames, _ = Scene(rng, self.footage, size, overlay_chance=0.4).render([0, 1, -1, 2, *times])
         luma, chroma = frames[:, :1], resize(frames[:, 1:], (size // 2, size // 2))
@@ -128,7 +131,9 @@ class WindowPool:
         rng, unit, cells = self.rng, CELL * self.scales[0], side // CELL
         error = window.flows[self.scales[0]][:2, 4]
         places = [[rng.randint(0, extent - cells) for extent in error.shape[1:]] for _ in range(rng.choice((1, 2, 3)))]
-        row, column = max(places, key=lambda at: float(error[:, at[0] : at[0] + cells, at[1] : at[1] + cells].exp().mean()))
+        row, column = max(
+            places, key=lambda at: float(error[:, at[0] : at[0] + cells, at[1] : at[1] + cells].exp().mean())
+        )
         which = rng.randrange(len(window.times))
         luma, chroma = window.crop([0, 1, 2 + which], row * unit, column * unit, cells * unit, cells * unit)
         flows = []

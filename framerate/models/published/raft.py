@@ -36,7 +36,9 @@ def _encoder(weights: Weights, name: str, x: Tensor) -> Tensor:
         x = weights.conv(f"{name}.{conv}", x, stride)
         if f"{name}.{norm}.weight" not in weights:
             return F.instance_norm(x)
-        mean, variance, scale, bias = (weights[f"{name}.{norm}.{key}"] for key in ("running_mean", "running_var", "weight", "bias"))
+        mean, variance, scale, bias = (
+            weights[f"{name}.{norm}.{key}"] for key in ("running_mean", "running_var", "weight", "bias")
+        )
         return F.batch_norm(x, mean, variance, scale, bias)
 
     x = layer("conv1", "norm1", x, 2).relu_()

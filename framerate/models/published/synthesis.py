@@ -34,7 +34,9 @@ def features(weights: Weights, image: Tensor, tile: int, dtype: torch.dtype) -> 
     return result
 
 
-def synthesise(weights: Weights, sources: tuple[Tensor, Tensor], flows: tuple[Tensor, Tensor], t: float, tile: int) -> Tensor:
+def synthesise(
+    weights: Weights, sources: tuple[Tensor, Tensor], flows: tuple[Tensor, Tensor], t: float, tile: int
+) -> Tensor:
     """RGB in 0..1 from both frames' features and the flows forward and backward."""
     height, width = flows[0].shape[-2:]
     result = flows[0].new_empty(1, 3, height, width)
@@ -42,14 +44,21 @@ def synthesise(weights: Weights, sources: tuple[Tensor, Tensor], flows: tuple[Te
         for left in range(0, width, tile):
             # In the ringed frame, which is a pixel larger on every side.
             wanted = range(top, min(top + tile, height) + 2), range(left, min(left + tile, width) + 2)
-            rows, columns = (_around(part, FUSER_REACH, side + 2, FUSER_STRIDE) for part, side in zip(wanted, (height, width), strict=True))
-            code = _fuse(weights, _warps(sources, flows, t, rows, columns), (rows.start, columns.start), (height + 2, width + 2))
+            rows, columns = (
+                _around(part, FUSER_REACH, side + 2, FUSER_STRIDE)
+                for part, side in zip(wanted, (height, width), strict=True)
+            )
+            code = _fuse(
+                weights, _warps(sources, flows, t, rows, columns), (rows.start, columns.start), (height + 2, width + 2)
+            )
             code = code[:, :, top - rows.start :, left - columns.start :][:, :, : len(wanted[0]), : len(wanted[1])]
             result[:, :, top : top + tile, left : left + tile] = _decode(weights, code, top, left, height, width, t)
     return (result / 2 + 0.5).clamp_(0, 1)
 
 
-def _warps(sources: tuple[Tensor, Tensor], flows: tuple[Tensor, Tensor], t: float, rows: range, columns: range) -> Tensor:
+def _warps(
+    sources: tuple[Tensor, Tensor], flows: tuple[Tensor, Tensor], t: float, rows: range, columns: range
+) -> Tensor:
     """The four bilateral warps, over part of the ringed frame."""
     height, width = flows[0].shape[-2:]
 
@@ -61,8 +70,13 @@ def _warps(sources: tuple[Tensor, Tensor], flows: tuple[Tensor, Tensor], t: floa
     warps = []
     for side, direction, scale in ((0, 0, -t), (0, 1, t), (1, 0, 1 - t), (1, 1, t - 1)):
         dx, dy = flows[direction][0][:, y, x] * scale
-        grid = torch.stack([(2 * x + 1) / width - 1 + 2 * dx / (width - 1), (2 * y + 1) / height - 1 + 2 * dy / (height - 1)], 2)
-        warps += [F.grid_sample(part.float(), grid[None], "bilinear", "reflection", False) for part in sources[side].split(16, 1)]
+        grid = torch.stack(
+            [(2 * x + 1) / width - 1 + 2 * dx / (width - 1), (2 * y + 1) / height - 1 + 2 * dy / (height - 1)], 2
+        )
+        warps += [
+            F.grid_sample(part.float(), grid[None], "bilinear", "reflection", False)
+            for part in sources[side].split(16, 1)
+        ]
     return torch.cat(warps, 1)
 
 
@@ -80,9 +94,13 @@ def _fuse(weights: Weights, x: Tensor, origin: tuple[int, int], whole: tuple[int
         coarse = _fuse(weights, coarse, (origin[0] // 2, origin[1] // 2), half, level + 1)
     for axis in (0, 1):  # the ratio is the whole frame's, which is seldom exactly 2
         places = torch.arange(x.shape[2 + axis], device=x.device) + origin[axis]
-        places = ((places + 0.5) * (half[axis] / whole[axis]) - 0.5 - origin[axis] // 2).clamp(0, coarse.shape[2 + axis] - 1)
+        places = ((places + 0.5) * (half[axis] / whole[axis]) - 0.5 - origin[axis] // 2).clamp(
+            0, coarse.shape[2 + axis] - 1
+        )
         share = places.frac().view(-1, *[1] * (1 - axis))
-        coarse = torch.lerp(coarse.index_select(2 + axis, places.long()), coarse.index_select(2 + axis, places.ceil().long()), share)
+        coarse = torch.lerp(
+            coarse.index_select(2 + axis, places.long()), coarse.index_select(2 + axis, places.ceil().long()), share
+        )
     return conv(f"dec{5 - level}", torch.cat([coarse, x], 1), 1)
 
 
@@ -91,10 +109,14 @@ def _decode(weights: Weights, code: Tensor, top: int, left: int, height: int, wi
     local = code.shape[1] * 9
 
     def dense(layer: int, x: Tensor, columns: slice = slice(None)) -> Tensor:
-        return F.conv2d(x, weights[f"INR.layers.{layer}.weight"][:, columns, None, None], weights[f"INR.layers.{layer}.bias"])
+        return F.conv2d(
+            x, weights[f"INR.layers.{layer}.weight"][:, columns, None, None], weights[f"INR.layers.{layer}.bias"]
+        )
 
     def read(layer: int, start: int) -> Tensor:
-        return F.conv2d(code, weights[f"INR.layers.{layer}.weight"][:, start : start + local].unflatten(1, (-1, 3, 3)).mT)
+        return F.conv2d(
+            code, weights[f"INR.layers.{layer}.weight"][:, start : start + local].unflatten(1, (-1, 3, 3)).mT
+        )
 
     y = (torch.arange(code.shape[2] - 2, device=code.device) + top) * 2 / (height - 1) - 1
     x = (torch.arange(code.shape[3] - 2, device=code.device) + left) * 2 / (width - 1) - 1

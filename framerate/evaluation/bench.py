@@ -1,0 +1,152 @@
+"""Timing each stage of a conversion, alone and together."""
+
+from __future__ import annotations
+
+import math
+import multiprocessing
+import tempfile
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from fractions import Fraction
+from itertools import chain, cycle, islice
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+import framerate
+from framerate.core.allocator import keep_freed_memory
+from framerate.core.errors import UsageError
+from framerate.core.frames import Frame, Planes
+from framerate.core.settings import MIDPOINT_RATIOS, Settings
+from framerate.engine.loading import load_model
+from framerate.evaluation import metrics
+from framerate.evaluation.sample import write_sample
+from framerate.job.plan import clock_for
+from framerate.media.codecs import choose_encoding
+from framerate.media.containers import named_container
+from framerate.media.encoder import VideoFormat
+from framerate.media.info import VideoInfo
+from framerate.media.opening import open_source
+from framerate.models.hardware import find_device
+from framerate.timeline.schedule import moments
+from framerate.timeline.spans import spans
+
+Size = tuple[int, int]
+RATE = 30
+HELD = 6  # frames in memory, which the stages run over forwards and backwards when timed alone
+CPU_PIXELS, GPU_PIXELS = 40e6, 1500e6  # of new frames in a row, by default
+AGREEMENT = 50  # dB
+
+
+def timings(rows: Sequence[Settings], sizes: Sequence[Size], frames: int | None) -> Iterator[dict[str, Any]]:
+    """Each row runs in a process of its own, so that its peak memory is its own."""
+    if any((settings.factor or 2) <= 1 for settings in rows):
+        raise UsageError("--factor must be above 1")
+    for size in sizes:
+        for settings in rows:
+            if settings.model != "msaf" or settings.factor in MIDPOINT_RATIOS:
+                with (
+                    tempfile.TemporaryDirectory() as folder,
+                    ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+                ):
+                    clip = _clip(Path(folder), settings, size, frames)
+                    yield pool.submit(_timed, clip, settings).result()
+
+
+def _clip(folder: Path, settings: Settings, size: Size, frames: int | None) -> Path:
+    on_cpu = settings.model == "blend" or find_device(settings.devices[0]).type == "cpu"
+    frames = frames or max(
+        4, int((CPU_PIXELS if on_cpu else GPU_PIXELS) / math.prod(size) / (4 if settings.model == "msaf" else 1))
+    )
+    write_sample(folder / "clip.mp4", size, math.ceil(frames / ((settings.factor or 2) - 1)) + 1, RATE)
+    return folder / "clip.mp4"
+
+
+def _seconds(items: Iterable[object]) -> float:
+    start = time.perf_counter()
+    deque(items, 0)
+    return time.perf_counter() - start
+
+
+def _held(clip: Path) -> tuple[list[Frame], VideoInfo]:
+    with closing(open_source(clip)) as source:
+        return list(islice(source.frames(), HELD)), source.info
+
+
+def _made(held: list[Frame], count: int, info: VideoInfo, settings: Settings) -> Iterator[Planes]:
+    """The model's output for `count` source frames."""
+    swinging = islice(cycle(chain(held, held[-2:0:-1])), count)
+    frames = (replace(frame, time=Fraction(number, RATE)) for number, frame in enumerate(swinging))
+    edit = spans(frames, info.rate, find_cuts=False, keep_repeats=True)
+    interpolator = load_model(settings.model, None, settings.devices[0]).for_video(info.layout, info.colour, None)
+    return (
+        planes
+        for _, planes in interpolator.pictures(moments(edit, clock_for(settings, info), 0, None, None, info.rate))
+    )
+
+
+def _timed(clip: Path, settings: Settings) -> dict[str, Any]:
+    keep_freed_memory()
+    model = load_model(settings.model, None, settings.devices[0])
+    (result,) = framerate.convert([clip], clip.with_name("out.mp4"), settings)
+    if result.error or not result.input_frames or not result.output_frames:
+        raise result.error or AssertionError
+    memory = {"memory_mb": round(_peak_memory() / 2**20)}
+    if model.cuda_index is not None:
+        memory["gpu_memory_mb"] = round(torch.cuda.max_memory_reserved(model.device) / 2**20)
+
+    held, info = _held(clip)
+    container, rate = named_container("mp4"), clock_for(settings, info).rate
+    encoding = choose_encoding(info, container, settings, has_cuda=model.cuda_index is not None)
+    samples = list(islice(_made(held, HELD, info, settings), 2 * HELD))
+    pictures = islice(cycle(chain(samples, samples[-2:0:-1])), result.output_frames)
+    with closing(open_source(clip, gpu=model.cuda_index)) as source:
+        stages = {
+            "decode": _seconds(source.frames()),
+            "model": _seconds(_made(held, result.input_frames, info, settings)),
+            "encode": _seconds(VideoFormat(info, container, encoding, rate).encode(pictures, 0)),
+        }
+    factor = settings.factor or Fraction(2)
+    new = sum(1 for number in range(math.ceil((result.input_frames - 1) * factor)) if number / factor % 1)
+    speeds = {
+        f"{stage}_fps": round(new / seconds, 1) for stage, seconds in (stages | {"whole": result.seconds}).items()
+    }
+    row = {"model": settings.model, "size": f"{info.layout.width}x{info.layout.height}", "factor": float(factor)}
+    return row | speeds | {"limit": max(stages, key=stages.__getitem__)} | memory
+
+
+def _peak_memory() -> int:
+    status = Path("/proc/self/status")
+    if status.exists():  # a spawned process's own high-water mark; `getrusage` would inherit its parent's
+        return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+    usage = psutil.Process().memory_info()
+    return getattr(usage, "peak_wset", usage.rss)
+
+
+def check(settings: Settings, size: Size) -> dict[str, Any]:
+    """The lowest PSNR between the device's frames and the CPU's, and both speeds."""
+    settings, count = replace(settings, factor=Fraction(2)), 4 * (HELD - 1) + 3
+    with tempfile.TemporaryDirectory() as folder:
+        write_sample(Path(folder, "clip.mp4"), size, HELD, RATE)
+        held, info = _held(Path(folder, "clip.mp4"))
+    made, speeds = [], {}
+    for name, device in (("device_fps", settings.device), ("cpu_fps", "cpu")):
+        load_model(settings.model, None, device)
+        start = time.perf_counter()
+        made.append(list(_made(held, count, info, replace(settings, device=device)))[1:-1:2])
+        speeds[name] = round(len(made[-1]) / (time.perf_counter() - start), 1)
+    lowest = min(
+        metrics.psnr(*(metrics.scored(planes, info.layout) for planes in pair)) for pair in zip(*made, strict=True)
+    )
+    row = {
+        "model": settings.model,
+        "size": f"{size[0]}x{size[1]}",
+        "device": load_model(settings.model, None, settings.device).device,
+    }
+    return row | speeds | {"lowest_psnr": round(lowest, 1), "agrees": lowest >= AGREEMENT}
