@@ -15,14 +15,14 @@ from torch.utils._pytree import tree_map_only
 
 from framerate.core.frames import Frame, Layout, Span
 from framerate.engine.graphs import Replayed
-from framerate.engine.guides import Size, as_seen, guide_of, guide_size, still_map, tints
+from framerate.engine.guides import Size, as_seen, guide_of, guide_size, still_maps, tints
 from framerate.engine.interpolator import once
 from framerate.engine.on_device import DeviceInterpolator
 from framerate.engine.transfer import Picture
 from framerate.models.cure import Cure, Pair
 from framerate.models.flow import FlowNet
 from framerate.models.paths import Window
-from framerate.models.recipe import Recipe, render
+from framerate.models.recipe import Recipe, overlay_cues, render
 from framerate.models.sampling import shrink
 
 GUIDE_DENSITY = 74  # a guide has this many pixels times the square root of the frame's
@@ -143,11 +143,11 @@ class FlowInterpolator(DeviceInterpolator):
         self, first: Picture, second: Picture, views: list[tuple[View, View, Tensor, Tensor, Tensor]], spacing: Tensor
     ) -> Prepared:
         sources = self.transfer.floats(first, second)
-        still = still_map(sources, self.layout)
+        still, edges = still_maps(sources, self.layout)
         pairs = []
         for one, other, inner, before, after in views:
             guides = torch.cat([one.guide, other.guide])
-            window = Window(guides, shrink(still, guides.shape[-2:]), inner, torch.cat([before, after]), spacing)
+            window = Window(guides, overlay_cues(still, edges, guides.shape[-2:]), inner, torch.cat([before, after]), spacing)
             pairs.append(self.cure.prepare(window, torch.cat([one.features, other.features])))
         return Prepared(sources, [shrink(still, group.shape[-2:]) for group in sources], pairs)
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from framerate.core.frames import Layout
 from framerate.engine.colour import mix, rgb_to_yuv, yuv_to_rgb
 from framerate.engine.transfer import Picture
-from framerate.models.recipe import Recipe, stillness
+from framerate.models.recipe import Recipe, fixed_edges, stillness
 from framerate.models.sampling import constant, shrink
 
 Size = tuple[int, int]
@@ -43,9 +43,11 @@ def as_seen(guide: Tensor, picture: Picture, layout: Layout) -> Tensor:
     return torch.lerp(_neutral(guide).clamp(min=0.2), guide, shrink(picture[-1], guide.shape[-2:]))
 
 
-def still_map(pair: Picture, layout: Layout) -> Tensor:
-    still = stillness(pair[0][:, :1])  # green stands in for the luma of RGB
-    return still.mul_(stillness(pair[-1])) if layout.alpha else still
+def still_maps(pair: Picture, layout: Layout) -> tuple[Tensor, Tensor]:
+    """Its unchanged pixels and its fixed edges."""
+    lumas = pair[0][:, :1]  # green stands in for the luma of RGB
+    still = stillness(lumas)
+    return still.mul_(stillness(pair[-1])) if layout.alpha else still, fixed_edges(lumas)
 
 
 def tints(recipe: Recipe, layout: Layout) -> list[Tensor | None]:

@@ -50,8 +50,8 @@ def clock_for(settings: Settings, info: VideoInfo, container: Container | None =
         raise UsageError(f"{float(ratio):g} frames for each of the source's is past the limit of {MAX_FACTOR}")
     if settings.model == "msaf" and ratio not in (1, *MIDPOINT_RATIOS):
         raise UsageError(
-            f"msaf makes only 2, 4, 8 or 16 times the frames, and from {float(info.rate):g} fps this is {float(ratio):g};"
-            " --model cure takes any ratio"
+            f"msaf makes only 2, 4, 8 or 16 times the frames, and from {float(info.rate):g} fps"
+            f" this is {float(ratio):g}; --model cure takes any ratio"
         )
 
     def next_frame(time: Fraction) -> Fraction:

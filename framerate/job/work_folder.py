@@ -53,13 +53,13 @@ def work_folder(output: Path, key: str) -> Iterator[Path]:
         lock.acquire()
     except Timeout:
         raise OutputError(f"another run is already writing {output}") from None
-    is_worth_keeping = False
+    manifest, is_worth_keeping = {}, False
+    with contextlib.suppress(OSError, ValueError):
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    if manifest.get("format", 0) > FORMAT:
+        lock.release()
+        raise OutputError(f"{folder} belongs to a newer version of framerate")
     try:
-        manifest = {}
-        with contextlib.suppress(OSError, ValueError):
-            manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest.get("format", 0) > FORMAT:
-            raise OutputError(f"{folder} belongs to a newer version of framerate")
         for path in folder.iterdir():
             if path.name != LOCK and (manifest.get("key") != key or path.suffix not in (".json", ".packets")):
                 remove(path)

@@ -50,8 +50,8 @@ DEFAULT_OPTIONS = {
     "ffv1": {"level": "3", "g": "1"},
     "png": {"compression_level": "1", "pred": "up"},
     "tiff": {"compression_algo": "lzw"},
-    **dict.fromkeys(("mpeg4", "mjpeg", "mpeg2video"), {"qmin": "2", "qmax": "2", "b": "400M", "strict": "-1"}),
-    **dict.fromkeys(NVENC.values(), {"rc": "vbr", "cq": "19", "b": "0", "preset": "p4"}),
+    **{name: {"qmin": "2", "qmax": "2", "b": "400M", "strict": "-1"} for name in ("mpeg4", "mjpeg", "mpeg2video")},
+    **{name: {"rc": "vbr", "cq": "19", "b": "0", "preset": "p4"} for name in NVENC.values()},
 }
 PRORES_PROFILES = {"Proxy": "proxy", "LT": "lt", "Standard": "standard", "HQ": "hq", "4444": "4444", "XQ": "4444xq"}
 Y4M_FORMATS = [
@@ -93,9 +93,10 @@ def choose_encoding(info: VideoInfo, container: Container, settings: Settings, *
             f"--lossless: {name} in {container.suffix} cannot keep {' or '.join(losses)}; use .mkv with ffv1"
         )
     is_ours_to_tune = settings.crf is None and settings.preset is None and not settings.lossless
-    if has_cuda and is_ours_to_tune and settings.codec not in NVENC and not (info.mastering or info.light_level):
-        if pixel_format == "yuv420p" and name in NVENC and _works(NVENC[name], wanted.width, wanted.height):
-            name = NVENC[name]
+    suits_nvenc = name in NVENC and settings.codec not in NVENC and pixel_format == "yuv420p"
+    is_plain = not (info.mastering or info.light_level)
+    if has_cuda and is_ours_to_tune and suits_nvenc and is_plain and _works(NVENC[name], wanted.width, wanted.height):
+        name = NVENC[name]
     options = _options(name, info, target, settings)
     return Encoding(name, pixel_format, _colour(info, target, name), options, losses)
 

@@ -9,7 +9,7 @@ from av.container import InputContainer
 
 from framerate.media.demux import Origin, seconds
 
-TS_PACKET_SIZES = (188, 192, 204)
+TS_PACKETS = {188: 0, 192: 4, 204: 0}  # sizes, and where each has its sync byte
 LARGEST_PADDING = 512  # bytes between two Matroska packets
 
 
@@ -20,12 +20,13 @@ class Inspector:
         self.origin, self.container, self.video = origin, container, video
         self.format = container.format.name
         self.end = self.video_end = Fraction(0)
-        self.last_video_stamp = 0
+        self.last_video_stamp = self.last_byte = 0
         self.next_position: int | None = None
         self.skipped_bytes = False
 
     def is_broken(self, packet: av.Packet) -> bool:
         """Whether this packet is cut short, or video before it was lost."""
+        self.last_byte = (packet.pos or 0) + packet.size
         time = seconds(packet)
         if time is None:
             return packet.is_corrupt
@@ -59,16 +60,18 @@ class Inspector:
             return self.video_end + slack < ((video.start_time or 0) + video.duration) * video.time_base
         if self.format.startswith("matroska") and self.container.duration and self.origin.states_its_length:
             return self.end + slack + Fraction(1, 20) < Fraction(self.container.duration, av.time_base)
-        if self.origin.pipe:
-            return False
-        size = self.origin.path.stat().st_size
+        head = self.origin.head
+        size = self.origin.pipe.count if self.origin.pipe else self.origin.path.stat().st_size
+        if self.format == "yuv4mpegpipe":
+            return size > self.last_byte
         if self.format == "avi":
-            stated = int.from_bytes(self.origin.head[4:8], "little")
+            stated = int.from_bytes(head[4:8], "little")
             is_open_ended = stated in (0, 2**32 - 1)
             is_short = (video.frames - self.last_video_stamp) * video.time_base > 1 + slack
             return not is_open_ended and (size < stated + 8 or (size > 2**30 and is_short))
-        if self.format == "gif":
+        if self.format == "gif" and not self.origin.pipe:
             with self.origin.path.open("rb") as file:
                 file.seek(max(0, size - 64))
                 return b"\0;" not in file.read()
-        return self.format == "mpegts" and all(size % unit for unit in TS_PACKET_SIZES)
+        units = (unit for unit, sync in TS_PACKETS.items() if head[sync::unit][:2] == b"GG")
+        return self.format == "mpegts" and size % next(units, 1) != 0

@@ -30,13 +30,16 @@ class _Pipe(io.RawIOBase):
 
     def __init__(self, head: bytes, rest: io.RawIOBase) -> None:
         self.head, self.rest = head, rest
+        self.count = 0  # of bytes read
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
         data, self.head = self.head[:size], self.head[size:]
-        return data or self.rest.read(size) or b""
+        data = data or self.rest.read(size) or b""
+        self.count += len(data)
+        return data
 
 
 class Origin:

@@ -174,7 +174,8 @@ class Extras:
         skipped = clock.start if separator == ";" else clock.start * self.source.info.rate / old
         count = int((int(hours) * 3600 + int(minutes) * 60 + int(whole) + Fraction(int(frames), old) + skipped) * new)
         separator = ";" if separator != ":" and new % 30 == 0 and clock.rate.denominator == 1001 else ":"
-        return f"{count // new // 3600 % 24:02}:{count // new // 60 % 60:02}:{count // new % 60:02}{separator}{count % new:02}"
+        second, frame = divmod(count, new)
+        return f"{second // 3600 % 24:02}:{second // 60 % 60:02}:{second % 60:02}{separator}{frame:02}"
 
     def _read(self) -> Iterator[av.Packet]:
         """A file's packets, from a second opening of it."""

@@ -45,7 +45,8 @@ def pictures_in(path: Path) -> list[Path]:
 
 def decode_picture(path: Path) -> av.VideoFrame:
     decoder = av.CodecContext.create(IMAGE_CODECS[path.suffix.lower()], "r")
-    decoder.options = {"err_detect": "explode"}
+    if decoder.name == "mjpeg":  # it would fill a truncated picture with grey
+        decoder.options = {"err_detect": "explode"}
     frames = [*decoder.decode(av.Packet(path.read_bytes())), *decoder.decode(None)]  # type: ignore[attr-defined]
     if not frames:
         raise EOFError

@@ -34,7 +34,7 @@ class Motion(NamedTuple):
     sources: Tensor  # 2Nx6: YUV, velocity (first to second, guide pixels), chance of being hidden
     bends: Tensor
     trust: Tensor
-    stillness: Tensor
+    fixed_edges: Tensor
 
     @property
     def pixel(self) -> Tensor:
@@ -68,7 +68,7 @@ class BilateralNet(nn.Module):
         cells = [torch.cat([forward, -backward]), torch.sigmoid(window.inner[:, 3:4]), trust(window.inner[:, 2:])]
         dense = resize(torch.cat(cells, 1), size)
         sources = torch.cat([resize(window.guides, size), dense[:, :3]], 1)
-        return Motion(sources, self.bend(window, pixel), dense[:, 3:], resize(window.stillness, size))
+        return Motion(sources, self.bend(window, pixel), dense[:, 3:], resize(window.cues[:, 1:], size))
 
     def forward(self, motion: Motion, t: Tensor) -> Picked:
         """`t` is Nx1x1x1."""
@@ -81,9 +81,9 @@ class BilateralNet(nn.Module):
             colours, prior, evidence = _evidence(motion, offsets, velocities)
             context = [
                 coverage,
-                motion.stillness,
+                motion.fixed_edges,
                 log_length(velocities[:, :, 0]),
-                (t * 4 - 2).expand_as(motion.stillness),
+                (t * 4 - 2).expand_as(motion.fixed_edges),
             ]
             prior += (1 - travel.abs()).clamp(min=1e-3).log()
         hidden = self.body(self.observe(torch.cat([*evidence, *context], 1)).relu_())

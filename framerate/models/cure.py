@@ -25,7 +25,8 @@ class Pair(NamedTuple):
     """What every t of a pair shares."""
 
     motion: Motion
-    pictures: Tensor  # 2Nx4: the guides and their stillness
+    pictures: Tensor  # 2Nx4: the guides, and the edges that stay put
+    stillness: Tensor
     features: Tensor
 
 
@@ -48,8 +49,8 @@ class Cure(nn.Module):
 
     def prepare(self, window: Window, features: Tensor) -> Pair:
         """Once per pair."""
-        pictures = torch.cat([window.guides, window.stillness.repeat(2, 1, 1, 1)], 1)
-        return Pair(self.bilateral.prepare(window), pictures, features)
+        pictures = torch.cat([window.guides, window.cues[:, 1:].repeat(2, 1, 1, 1)], 1)
+        return Pair(self.bilateral.prepare(window), pictures, window.cues[:, :1], features)
 
     def forward(self, pair: Pair, t: Tensor) -> tuple[Recipe, Picked]:
         """The recipe for time `t` (Nx1x1x1), and the first guess at its motion, which training scores too."""
@@ -59,7 +60,11 @@ class Cure(nn.Module):
         offsets, sketch, balance = (resize(field, size) for field in (picked.offsets, picked.sketch, picked.balance))
         with torch.no_grad():
             warped = sample(pair.pictures, torch.addcmul(centres(offsets), offsets, pixel))
-            local, unrest = _local_evidence(pair.pictures, warped, offsets, sketch, balance, t)
+            local = _local_evidence(pair, warped, sketch, balance, t)
+            speed = torch.sub(*offsets.chunk(2)).abs_().sum(1, keepdim=True)
+            # Zero where nothing happens, so that a still picture comes through exactly.
+            unrest = torch.add(speed, torch.sub(*warped[:, :1].chunk(2)).abs_(), alpha=50).tanh_()
+            stays_put = box_blur(pair.pictures[: len(t), 3:]) * (speed / 2).tanh_()
             local = self.read_local.packed(local)
             positions = torch.addcmul(centres(edges), picked.offsets, pixel)
             shape = torch.cat([squash(edges * 3), log_length(picked.offsets) * 0.5, outside(positions)], 1)
@@ -84,7 +89,7 @@ class Cure(nn.Module):
         )
         sharp = 1 - softness.sum(1, keepdim=True)
         later = torch.sigmoid(balance + 3 * lean) * sharp
-        odds = (overlay * 6 - 3).clamp(max=9).exp()
+        odds = (overlay * 6 + stays_put * 5 - 3).clamp(max=13).exp()
         return Recipe(((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later]), odds, tint, t), picked
 
 
@@ -104,24 +109,22 @@ def alignment(first: Tensor, second: Tensor) -> Tensor:
     return slope * (difference * 8 / (slope.square().sum(1, keepdim=True) + 4 * difference.square() + 1e-3))
 
 
-def _local_evidence(
-    pictures: Tensor, warped: Tensor, offsets: Tensor, sketch: Tensor, balance: Tensor, t: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Per-pixel features with position and t; and a gate that is zero where nothing happens."""
+def _local_evidence(pair: Pair, warped: Tensor, sketch: Tensor, balance: Tensor, t: Tensor) -> Tensor:
+    """What the coordinate network sees of each pixel, with its position and t."""
     first, second = warped.chunk(2)
     difference = first[:, :3] - second[:, :3]
     luma = torch.lerp(first[:, :1], second[:, :1], torch.sigmoid(balance))
-    unmoved = torch.lerp(*pictures[:, :1].chunk(2), t)
-    contrasts = [difference, luma - box_blur(luma), luma - sketch[:, :1], unmoved - luma, unmoved - box_blur(unmoved)]
+    unmoved = torch.lerp(*pair.pictures[:, :1].chunk(2), t)
+    contrasts = [difference, luma - box_blur(luma), luma - sketch[:, :1], unmoved - luma]
     features = [
         squash(torch.cat(contrasts, 1).mul_(40)),
+        pair.pictures[: len(t), 3:],
         alignment(first[:, :1], second[:, :1]),
-        pictures[: len(t), 3:],
+        pair.stillness,
         first[:, 3:],
         second[:, 3:],
         balance * 0.4,
         _place_in_code(*luma.shape[-2:], luma.device).expand(len(t), -1, -1, -1),
         (t * 4 - 2).expand_as(luma),
     ]
-    speed = torch.sub(*offsets.chunk(2)).abs_().sum(1, keepdim=True)
-    return torch.cat(features, 1), torch.add(speed, difference[:, :1].abs(), alpha=50).tanh_()
+    return torch.cat(features, 1)

@@ -20,7 +20,7 @@ class Window(NamedTuple):
     """A pair of frames with the motion inside it and on either side."""
 
     guides: Tensor  # 2Nx3xHxW: YUV at the resolution that the networks see
-    stillness: Tensor  # Nx1xHxW: the share of unchanged pixels
+    cues: Tensor  # Nx2xHxW: from `overlay_cues`
     inner: Tensor  # 2Nx5 per cell: `FlowNet`'s result towards the other frame of the pair
     outer: Tensor  # the same towards the neighbour outside the pair
     spacing: Tensor  # 2Nx1x1x1: time to that neighbour over the pair's own; 0 if there is none

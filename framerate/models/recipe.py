@@ -6,6 +6,7 @@ every band reads from the whole source, so the result does not depend on how a f
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from framerate.models.sampling import centres_of, constant, sample
+from framerate.models.sampling import centres_of, constant, sample, shrink
 
 STILL_LEVEL = 4 / 255  # a pixel that changes by this much is a quarter as likely to be an overlay
 CRISPNESS = 0.75  # matches the usual bicubic kernel half way between pixels
@@ -33,9 +34,25 @@ def stillness(lumas: Tensor) -> Tensor:
     return change.square_().add_(1).square_().reciprocal_()
 
 
+def fixed_edges(lumas: Tensor) -> Tensor:
+    """The strength of edges that both frames of a 2Nx1 batch have in the same place, as still text does."""
+
+    def slope(picture: Tensor) -> Tensor:
+        inner = picture[..., 1:, 1:]
+        return (inner - picture[..., 1:, :-1]).abs_().add_((inner - picture[..., :-1, 1:]).abs_())
+
+    first, second = F.pad(lumas, (1, 0, 1, 0), mode="replicate").chunk(2)
+    return slope(first + second).sub_(slope(first - second), alpha=2.5).sub_(0.06).relu_()
+
+
+def overlay_cues(still: Tensor, edges: Tensor, size: Sequence[int]) -> Tensor:
+    """Nx2 at a guide's size: what it is too coarse to show of thin, still things."""
+    return torch.cat([shrink(still, size), (shrink(edges, size) * 100).log1p_().mul_(0.5)], 1)
+
+
 @lru_cache(maxsize=2048)
 def _row_taps(source: int, target: int, rows: range, planes: int, device: torch.device) -> tuple[slice, Tensor, Tensor]:
-    """The band of `source` rows that `rows` of `target` need; and for each plane's rows, two of the band's with their shares."""
+    """The band of `source` rows that `rows` of `target` need; and for each new row, two of them with their shares."""
     with torch.inference_mode(False):
         places = (torch.arange(rows.start, rows.stop, dtype=torch.float64) + 0.5) * (source / target) - 0.5
         places = places.clamp(0, source - 1)

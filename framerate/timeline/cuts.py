@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,7 +15,7 @@ from framerate.core.streams import in_context
 BLOCK = (9, 8)
 REACH = (8, 14)
 CHROMA_GAIN = 2
-UNEXPLAINED = 1.0  # an error that is a cut anywhere
+UNEXPLAINED = (0.64, 1.0)  # an error that is a cut anywhere, in grey and in colour
 DOUBTFUL = 0.5  # one that is a cut if it stands out from its neighbours
 FAINT = 4  # levels of contrast that count as none
 
@@ -45,11 +46,15 @@ class Pair:
     def still_error(self) -> float:
         return float(np.abs(np.subtract(*self._levelled)).mean()) / self._contrast
 
+    @property
+    def is_unexplained(self) -> bool:
+        """Without colour, chance matches are better, so less error is needed."""
+        colour = max(float(picture[1:].std((1, 2)).sum()) for picture in self.pictures)
+        return self.moved_error > float(np.interp(colour, (0.5, 3), UNEXPLAINED))
+
     @cached_property
     def moved_error(self) -> float:
         """What is left after each block of either picture has found its best match in the other."""
-        if self.still_error < DOUBTFUL / 2:
-            return self.still_error
         first, second = self._levelled
         return (_best_matches(first, second) + _best_matches(second, first)) / 2 / self._contrast
 
@@ -72,7 +77,7 @@ def _is_flash(frames: Sequence[Frame | None]) -> bool:
         first, last, lit = frames[begin], frames[end], frames[3 if begin == 2 else 2]
         if first and last and lit:
             is_brighter = lit.thumbnail[0].mean() > max(first.thumbnail[0].mean(), last.thumbnail[0].mean()) + 20
-            if is_brighter and Pair(first, last).moved_error < UNEXPLAINED:
+            if is_brighter and not Pair(first, last).is_unexplained:
                 return True
     return False
 
@@ -84,20 +89,20 @@ def _is_fade(frames: Sequence[Frame | None]) -> bool:
     return bool(spreads[1:3].min() < 0.6 * spreads[1:3].max() and max(np.nan_to_num([into, onward]) / step) > 0.35)
 
 
+def _is_cut(frames: Sequence[Frame | None]) -> bool:
+    """Between the middle two of six frames."""
+    before, pair, after = (Pair(first, second) if first and second else None for first, second in pairwise(frames[1:5]))
+    if pair is None or pair.still_error < DOUBTFUL or pair.moved_error < DOUBTFUL:
+        return False
+    if not pair.is_unexplained:
+        beside = [neighbour.moved_error for neighbour in (before, after) if neighbour]
+        if not beside or pair.moved_error < 3 * max(beside):
+            return False
+    return not _is_flash(frames) and not _is_fade(frames[1:5])
+
+
 def with_cuts(frames: Iterable[Frame]) -> Iterator[tuple[Frame, bool]]:
     """Each frame, and whether a new shot begins right after it."""
-    pairs: dict[int, Pair] = {}
-
-    def error(place: int) -> float:
-        """Of the pair that starts `place` frames from the current one; each is worked out once."""
-        first, second = window[2 + place], window[3 + place]
-        return pairs.setdefault(number + place, Pair(first, second)).moved_error if first and second else np.nan
-
-    for number, window in enumerate(in_context(frames, 2, 3)):
-        pairs.pop(number - 2, None)
-        is_cut = error(0) > DOUBTFUL
-        if is_cut:
-            stands_out = error(0) > 3 * np.fmax(error(-1), error(1))
-            is_cut = (stands_out or error(0) > UNEXPLAINED) and not _is_flash(window) and not _is_fade(window[1:5])
+    for window in in_context(frames, 2, 3):
         assert window[2] is not None
-        yield window[2], is_cut
+        yield window[2], _is_cut(window)

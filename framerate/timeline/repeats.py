@@ -50,7 +50,8 @@ class Change:
         if not self.could_be_noise or not all(flank.is_motion and flank.energy > 5 * self.energy for flank in flanks):
             return False
         allowed = 6 + 50 * self.energy + 0.3 * np.max([flank.blocks for flank in flanks], 0)
-        return bool((self.blocks < allowed).all()) and not self.is_shift
+        is_negligible = 300 * self.energy < min(flank.energy for flank in flanks)
+        return bool((self.blocks < allowed).all()) and (is_negligible or not self.is_shift)
 
 
 def _block_means(values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from framerate.models.recipe import Recipe, render, stillness
+from framerate.models.recipe import Recipe, render
 from framerate.models.sampling import box_blur, resize
 from framerate.training.windows import Batch
 
@@ -23,15 +23,18 @@ def tempered(squared_error: Tensor) -> Tensor:
 
 
 def frame_loss(recipe: Recipe, batch: Batch) -> tuple[Tensor, dict[str, float]]:
-    still = stillness(batch.luma)
     luma, chroma = (
-        render(recipe, planes, resize(still, planes.shape[-2:]), tint, range(planes.shape[-2]))
+        render(recipe, planes, resize(batch.still, planes.shape[-2:]), tint, range(planes.shape[-2]))
         for planes, tint in ((batch.luma, recipe.tint[:, :1]), (batch.chroma, recipe.tint[:, 1:]))
     )
     error = luma - batch.true_luma
     squared = per_sample(error.square())
     loss = tempered(squared + per_sample((chroma - batch.true_chroma).square()))
     loss = loss + (per_sample(error.abs()) * 50 + 0.1).sqrt()
+
+    # Still text covers few pixels, but viewers read it.
+    strokes = batch.edges * ((torch.add(*batch.luma.chunk(2)) / 2 - batch.true_luma).abs() < 0.04)
+    loss = loss + 0.3 * tempered(per_sample(strokes * error.square()) / (per_sample(strokes) + 0.002))
 
     # Errors alone reward blur, and a soft frame between sharp ones flickers.
     detail, true_detail = (F.avg_pool2d((p - box_blur(p)).abs(), 8) for p in (luma, batch.true_luma))

@@ -18,7 +18,7 @@ from torch import Tensor
 from framerate.models.flow import FlowNet
 from framerate.models.matching import CELL
 from framerate.models.paths import Window
-from framerate.models.recipe import stillness
+from framerate.models.recipe import fixed_edges, overlay_cues, stillness
 from framerate.models.sampling import resize, shrink
 from framerate.training.footage import Footage
 from framerate.training.scenes import Scene
@@ -40,6 +40,8 @@ class Analysed:
 class Batch(NamedTuple):
     luma: Tensor  # 2N source frames
     chroma: Tensor
+    still: Tensor
+    edges: Tensor
     windows: list[Window]  # one for each scale
     t: Tensor
     true_luma: Tensor
@@ -72,13 +74,13 @@ class WindowPool:
         samples = [self._sample(rng.choice(pool), side) for pool in pools]
         luma, chroma, spacing, t, *flows = (torch.stack(part, 1).to(self.device) for part in zip(*samples, strict=True))
         pair = luma[:2].flatten(0, 1), chroma[:2].flatten(0, 1)
-        still = stillness(pair[0])
+        still, edges = stillness(pair[0]), fixed_edges(pair[0])
         windows = []
         for scale, flow in zip(self.scales, flows, strict=True):
             guides = guides_of(*pair, scale)
             inner, outer = flow.flatten(0, 1).chunk(2)
-            windows.append(Window(guides, shrink(still, guides.shape[-2:]), inner, outer, spacing.view(-1, 1, 1, 1)))
-        return Batch(*pair, windows, t.view(-1, 1, 1, 1), luma[2], chroma[2])
+            windows.append(Window(guides, overlay_cues(still, edges, guides.shape[-2:]), inner, outer, spacing.view(-1, 1, 1, 1)))
+        return Batch(*pair, still, edges, windows, t.view(-1, 1, 1, 1), luma[2], chroma[2])
 
     @torch.no_grad()
     def _flows(self, luma: Tensor, chroma: Tensor) -> dict[int, Tensor]:
@@ -115,7 +117,7 @@ class WindowPool:
     def _generated(self) -> Analysed:
         rng, size = self.rng, GENERATED_REGION * self.scales[-1]
         times = [0.5] if self.midpoints else [rng.uniform(0.35, 0.65), rng.uniform(0.03, 0.97)]
-        frames, _ = Scene(rng, self.footage, size, overlay_chance=0.4).render([0, 1, -1, 2, *times])
+        frames, _ = Scene(rng, self.footage, size, overlay_chance=0.5).render([0, 1, -1, 2, *times])
         luma, chroma = frames[:, :1], resize(frames[:, 1:], (size // 2, size // 2))
         flows = self._flows(luma[:4], chroma[:4])
         kept_luma, kept_chroma = ((torch.cat([p[:2], p[4:]]) * 255).round().byte() for p in (luma, chroma))

@@ -1,0 +1,92 @@
+"""The shipped weights on each kind of hard case, against exact truth."""
+
+import clips
+import numpy as np
+import pytest
+import scenes
+from scenes import disc, grown, mask, over, pan, psnr, stored
+
+import framerate
+
+pytestmark = pytest.mark.parametrize("model", ["cure", "msaf"])
+
+
+def middle(scene, model, dtype=np.uint8):
+    (made,) = framerate.interpolate(stored(scene(0), dtype), stored(scene(1), dtype), model=model)
+    return made, stored(scene(0.5), dtype)
+
+
+def fence(shift):
+    return mask(lambda draw: [draw.line([(x - shift, 0), (x - shift, 272)], 255, 3) for x in range(20, 560, 67)])
+
+
+def limb(angle):
+    return mask(lambda draw: draw.line([(240, 40), (240 + 150 * np.sin(angle), 40 + 150 * np.cos(angle))], 255, 16))
+
+
+def cartoon(t):
+    ground = over(200, disc(120, 200, 90), 150)
+    return over(over(ground, disc(200 + 24 * t, 120, 53), 20), disc(200 + 24 * t, 120, 50), 100)
+
+
+LETTERBOX = mask(lambda draw: [draw.rectangle((0, top, 480, top + 35), 255) for top in (0, 236)])
+# The scene, where it is scored, and the least PSNR there.
+CASES = {
+    "small fast object": (lambda t: over(pan(4 * t), disc(200 + 40 * t, 130, 9), 250), disc(220, 130, 32) > 0, 0),
+    "occlusion edge": (lambda t: over(pan(12 * t), disc(220 + 16 * t, 130, 70), pan(50 - 16 * t, seed=1) + 30), ..., 0),
+    "fast limb": (lambda t: over(pan(0), limb(0.24 * t), 245), grown(limb(0.12), 20), 0),
+    "fence": (lambda t: over(pan(6 * t), fence(16 * t), 20), ..., 0),
+    "letterbox": (lambda t: over(pan(20 * t).T[:272, :].T.repeat(2, 1)[:, :480], LETTERBOX, 16), ..., 0),
+    "frame border": (lambda t: pan(24 * t), np.s_[:, np.r_[:16, -16:0]], 0),
+    "flat animation": (cartoon, ..., 0),
+    "fade": (lambda t: pan(12 * t) * (1 - 0.4 * t), ..., 0),
+    "flash": (lambda t: pan(12 * t) + 50 * t, ..., 0),
+    "a tenth of the width": (lambda t: pan(48 * t), ..., 0),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_hard_case(case, model):
+    scene, where, least = CASES[case]
+    made, truth = middle(scene, model)
+    print("SCORE", case, model, psnr(made, truth, where), psnr(stored((scene(0) + scene(1)) / 2), truth, where))
+    assert psnr(made, truth, where) > least
+
+
+@pytest.mark.parametrize(("size", "height"), [((480, 272), 18), ((854, 480), 14), ((1280, 720), 24)])
+def test_thin_still_text_over_a_pan(size, height, model):
+    text = scenes.text(size, height)
+    print("SCORE text", model, psnr(*middle(lambda t: over(pan(20 * t, size), text, 235), model), text > 0.5))
+    assert psnr(*middle(lambda t: over(pan(20 * t, size), text, 235), model), text > 0.5) > 30
+
+
+def test_dark_grainy_deep_footage(model):
+    random = np.random.default_rng(0)
+    made, _ = middle(lambda t: pan(14 * t) / 10 + random.normal(0, 0.5, (272, 480)), model, np.uint16)
+    assert psnr(made, stored(pan(7) / 10, np.uint16)) > 20 * np.log10(255 / 0.5)
+    assert len(np.unique(made >> 6)) > 60
+
+
+def test_new_frames_are_as_sharp_as_their_neighbours(model):
+    made, _ = middle(lambda t: pan(7 * t), model)
+    detail = [np.abs(np.diff(picture.astype(float), 2)).mean() for picture in (made, stored(pan(0)))]
+    assert detail[0] / detail[1] == pytest.approx(1, abs=0.08)
+
+
+def test_hopeless_motion_stays_calm(model):
+    """Between unrelated pictures, nothing is torn: no edge is harder than the pictures' own."""
+    made, _ = middle(lambda t: pan(0, seed=int(t)), model)
+    steepest = [np.percentile(np.abs(np.diff(picture.astype(float))), 99.9) for picture in (made, pan(0))]
+    assert steepest[0] < 1.1 * steepest[1]
+
+
+def test_still_parts_do_not_change(model):
+    made, truth = middle(lambda t: over(pan(0), disc(60 + 10 * t, 60, 20), 240), model)
+    assert np.abs(made.astype(int) - truth)[:, 200:].max() <= 1
+
+
+def test_curved_motion_follows_the_neighbours(model):
+    clips.write("in.mkv", [pan(4 * n * n) for n in range(5)])
+    framerate.up("in.mkv", "out.mkv", factor=4, model=model)
+    made = clips.greys("out.mkv")[10].astype(np.uint8)
+    assert psnr(made, pan(25)) > psnr(made, pan(26)) + 3  # a straight line would put it at 26

@@ -1,0 +1,52 @@
+from pathlib import Path
+from random import Random
+
+import clips
+import pytest
+import scenes
+import torch
+
+import framerate
+from framerate.engine.loading import shipped_weights
+from framerate.models.checkpoint import Checkpoint
+from framerate.models.sampling import centres, pixel_size, sample, swap
+from framerate.training import optimise
+from framerate.training.footage import Footage
+from framerate.training.scenes import Scene
+from framerate.training.trainer import Plan, train
+
+
+@pytest.fixture
+def clip():
+    return Path(clips.write("in.mp4", [scenes.pan(3 * n, (160, 96)) for n in range(12)], options=clips.X264))
+
+
+def test_generated_flow_is_exact(clip):
+    footage, errors = Footage([clip], Path("cache")), []
+    for seed in range(9):
+        frames, flow = Scene(Random(seed), footage, 96, 0).render((0.0, 1.0), with_flow=True)
+        errors.append((sample(swap(frames), centres(flow) + flow * pixel_size(flow)) - frames)[:, 0].abs().median())
+    assert torch.stack(errors).median() < 0.01
+
+
+@pytest.mark.parametrize(("part", "model"), [("flow", "cure"), ("cure", "cure"), ("msaf", "msaf")])
+def test_fine_tuning_changes_one_part_and_gives_usable_weights(clip, part, model):
+    assert clips.run(f"train {clip} --model {part} --minutes 0.005 -o mine.safetensors").returncode == 0
+    before, after = Checkpoint.load(shipped_weights(model)), Checkpoint.load(Path("mine.safetensors"))
+    changed = [name for name, state in before.parts.items() if any((after.parts[name][k] != v).any() for k, v in state.items())]
+    assert changed == [part]
+    assert after.records[part][:-1] == before.records[part]
+    assert framerate.up(clip, "out.mp4", model=model, weights="mine.safetensors", end=0.1).status == "converted"
+
+
+def test_training_resumes(clip, monkeypatch):
+    monkeypatch.setattr(optimise, "REPORT_SECONDS", 1e-6)
+    plan = Plan([clip], "flow", 60, Path("flow.safetensors"), from_scratch=True)
+    assert [next(train(plan))["steps"] for _ in range(2)] == [1, 2]
+
+
+def test_shipped_weights_say_how_they_were_made():
+    for model in ("cure", "msaf"):
+        checkpoint = Checkpoint.load(shipped_weights(model))
+        assert shipped_weights(model).stat().st_size < 10e6
+        assert all(checkpoint.records[part][-1]["steps"] > 1000 for part in checkpoint.parts)
