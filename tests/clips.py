@@ -84,7 +84,11 @@ def cues(name):
     with av.open(f"file:{name}") as container:
         packets = [packet for packet in container.demux(subtitles=0) if packet.size]
         return [
-            (round(float(p.pts * p.time_base), 2), round(float((p.pts + p.duration) * p.time_base), 2), cue.dialogue.decode())
+            (
+                round(float(p.pts * p.time_base), 2),
+                round(float((p.pts + p.duration) * p.time_base), 2),
+                cue.dialogue.decode(),
+            )
             for p in packets
             for cue in p.decode()
         ]

@@ -31,9 +31,9 @@ class Display:
             if progress.resumed:
                 say(f"{progress.input}: resuming after {progress.resumed} frames")
             if sys.stderr.isatty():
-                name, state = (TextColumn(f"{{task.fields[{key}]}}", markup=False) for key in ("name", "state"))
+                name, figures = (TextColumn(f"{{task.fields[{key}]}}", markup=False) for key in ("name", "state"))
                 self.bar = Progress(
-                    name, BarColumn(), state, console=Console(stderr=True), transient=True, redirect_stdout=False
+                    name, BarColumn(), figures, console=Console(stderr=True), transient=True, redirect_stdout=False
                 )
                 self.task = self.bar.add_task("", total=progress.total, name=printable(progress.input.name), state="")
                 self.bar.start()

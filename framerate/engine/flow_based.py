@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -25,8 +24,8 @@ from framerate.models.paths import Window
 from framerate.models.recipe import Recipe, overlay_cues, render
 from framerate.models.sampling import shrink
 
-GUIDE_DENSITY = 74  # a guide has this many pixels times the square root of the frame's
-SMALLEST_GUIDE = 48_000  # pixels; frames under this are seen whole
+SMALLEST_GUIDE, SMALLEST_UP_TO = 22_000, 854 * 480  # pixels of a guide, and of the frames that get it
+GUIDE_GROWTH = 0.58  # beyond, a guide grows with this power of the frame
 GPU_BATCH = 8
 
 
@@ -61,7 +60,7 @@ class Prepared(NamedTuple):
 
 def standard_guide_pixels(layout: Layout) -> float:
     pixels = layout.width * layout.height
-    return min(pixels, max(SMALLEST_GUIDE, GUIDE_DENSITY * math.sqrt(pixels)))
+    return min(pixels, SMALLEST_GUIDE * max(1, pixels / SMALLEST_UP_TO) ** GUIDE_GROWTH)
 
 
 class FlowInterpolator(DeviceInterpolator):
@@ -110,11 +109,12 @@ class FlowInterpolator(DeviceInterpolator):
 
         assert span.second is not None
         # The latest pair first: other threads are already at work on the earlier ones.
-        after = span.after and Outer([f[:1] for f in between(span.second, span.after.frame)], float(span.after.spacing))
+        before = after = None
+        if span.after:
+            after = Outer([flow[:1] for flow in between(span.second, span.after.frame)], float(span.after.spacing))
         inner = between(span.first, span.second)
-        before = span.before and Outer(
-            [f[1:] for f in between(span.before.frame, span.first)], float(span.before.spacing)
-        )
+        if span.before:
+            before = Outer([flow[1:] for flow in between(span.before.frame, span.first)], float(span.before.spacing))
         return self.analysed(span.first), self.analysed(span.second), inner, before, after
 
     def prepared(
@@ -147,7 +147,9 @@ class FlowInterpolator(DeviceInterpolator):
         pairs = []
         for one, other, inner, before, after in views:
             guides = torch.cat([one.guide, other.guide])
-            window = Window(guides, overlay_cues(still, edges, guides.shape[-2:]), inner, torch.cat([before, after]), spacing)
+            window = Window(
+                guides, overlay_cues(still, edges, guides.shape[-2:]), inner, torch.cat([before, after]), spacing
+            )
             pairs.append(self.cure.prepare(window, torch.cat([one.features, other.features])))
         return Prepared(sources, [shrink(still, group.shape[-2:]) for group in sources], pairs)
 

@@ -60,7 +60,7 @@ class Interpolator(ABC):
     def pictures(self, moments: Iterable[tuple[int, Span, Fraction]]) -> Iterator[tuple[int, Planes]]:
         """Each moment's number with its picture, in order, with a bounded number in flight."""
         pool = ThreadPoolExecutor(self.workers, initializer=self.start_worker)
-        running: deque[tuple[Sequence[int], Future[list[Planes]]]] = deque()
+        running: deque[tuple[tuple[int, ...], Future[list[Planes]]]] = deque()
         try:
             for span, group in groupby(moments, lambda moment: moment[1]):
                 while batch := list(islice(group, self.frames_per_task)):

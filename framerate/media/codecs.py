@@ -53,6 +53,7 @@ DEFAULT_OPTIONS = {
     **{name: {"qmin": "2", "qmax": "2", "b": "400M", "strict": "-1"} for name in ("mpeg4", "mjpeg", "mpeg2video")},
     **{name: {"rc": "vbr", "cq": "19", "b": "0", "preset": "p4"} for name in NVENC.values()},
 }
+X26X_PRESETS = "ultrafast superfast veryfast faster fast medium slow slower veryslow placebo".split()
 PRORES_PROFILES = {"Proxy": "proxy", "LT": "lt", "Standard": "standard", "HQ": "hq", "4444": "4444", "XQ": "4444xq"}
 Y4M_FORMATS = [
     f"{stem}{depth}" for depth in ("", "10le", "12le", "16le") for stem in ("yuv420p", "yuv422p", "yuv444p", "gray")
@@ -212,13 +213,15 @@ def _options(encoder: str, info: VideoInfo, target: Layout, settings: Settings) 
             if name is None:
                 raise UsageError(f"--{flag}: {encoder} has no such setting")
             options[name] = value if isinstance(value, str) else f"{value:g}"
+    if encoder.startswith("libx26") and options["preset"] not in X26X_PRESETS:
+        raise UsageError(f"--preset: {encoder} has no {options['preset']!r}; choose from {', '.join(X26X_PRESETS)}")
     if settings.lossless:
         options.pop("crf", None)
         options |= LOSSLESS_OPTIONS.get(encoder, {})
     if encoder == "prores_ks":
         fitting = ("4444", "XQ") if target.subsampling == (1, 1) else ("HQ", "Proxy", "LT", "Standard")
         options |= {
-            "profile": PRORES_PROFILES[info.profile if info.profile in fitting else fitting[0]],
+            "profile": PRORES_PROFILES[next((name for name in fitting if name == info.profile), fitting[0])],
             "vendor": "apl0",
         }
     if encoder == "ffv1" and min(target.width, target.height) < 32:

@@ -113,7 +113,7 @@ def seconds(packet: av.Packet) -> Fraction | None:
 
 def packets(container: InputContainer) -> Iterator[av.Packet]:
     """Every packet that has data. Where recordings were joined and the clock jumps, it runs on."""
-    may_jump = bool(container.format.flags & Flags.ts_discont.value)
+    may_jump = bool(container.format.flags & Flags.ts_discont.value)  # type: ignore[operator]
     expected: dict[int, Fraction] = {}
     offsets: dict[int, Fraction] = {}
     latest = Fraction(0)

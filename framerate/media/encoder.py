@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import av
 from av.codec.context import Flags
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from framerate.core.errors import OutputError
 from framerate.core.frames import Planes
@@ -19,7 +19,7 @@ from framerate.media.filters import Chain, Filter, Palette
 from framerate.media.info import VideoInfo
 from framerate.media.pixels import BT709, UNSPECIFIED, frame_of, tag
 
-SCALER_MATRICES = {1: "ITU709", 5: "ITU601", 9: "BT2020"}
+SCALER_MATRICES = {1: Colorspace.ITU709, 5: Colorspace.ITU601, 9: Colorspace.BT2020}
 LARGE_FRAME = 3840 * 2160
 
 
@@ -74,9 +74,8 @@ class VideoFormat:
         try:
             context.open()
         except av.FFmpegError as error:
-            asked = "".join(
-                f", {key} {value}" for key, value in self.encoding.options.items() if key in ("crf", "preset")
-            )
+            tuning = {"crf": "crf", "cq": "crf", "preset": "preset", "cpu-used": "preset"}
+            asked = "".join(f", {tuning[key]} {value}" for key, value in self.encoding.options.items() if key in tuning)
             raise OutputError(
                 f"{self.encoding.encoder} refuses {context.width}x{context.height} {context.pix_fmt}"
                 f" at {float(self.rate):g} fps{asked} ({error.strerror})"

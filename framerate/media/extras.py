@@ -147,7 +147,7 @@ class Extras:
         for chapter in self.source.container.chapters():
             start, end = (
                 self.timing.output(chapter[side] * (chapter["time_base"] or tick)) for side in ("start", "end")
-            )  # type: ignore[literal-required]
+            )
             start, end = max(start, Fraction(0)), min(end, self.timing.end or end)
             if end >= start and (end > 0 or not self.timing.clock.start):
                 chapters.append(chapter | {"start": round(start / tick), "end": round(end / tick), "time_base": tick})

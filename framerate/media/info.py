@@ -63,7 +63,7 @@ class VideoInfo:
 
 def side_data_of(frame: av.VideoFrame) -> dict:
     """The fields of `VideoInfo` that a frame carries."""
-    data = {kind.name: bytes(item) for kind, item in frame.side_data.items()}  # type: ignore[attr-defined]
+    data = {kind.name: bytes(item) for kind, item in frame.side_data.items()}
     found: dict = {"per_frame_data": tuple(dict.fromkeys(PER_FRAME_DATA[key] for key in data if key in PER_FRAME_DATA))}
     if "DISPLAYMATRIX" in data:
         matrix = struct.unpack_from("9i", data["DISPLAYMATRIX"])

@@ -63,7 +63,7 @@ def tag(target: av.VideoFrame | av.VideoCodecContext, colour: Colour) -> None:
 
 def planes_of(frame: av.VideoFrame, dtype: np.dtype) -> Planes:
     """Views of a planar frame's memory."""
-    return tuple(np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes)
+    return tuple(np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes)  # type: ignore[call-overload]
 
 
 def frame_of(planes: Planes, layout: Layout, colour: Colour) -> av.VideoFrame:
@@ -97,7 +97,8 @@ class Unpacker:
     def small_views(self, frame: av.VideoFrame) -> tuple[np.ndarray, np.ndarray]:
         """`Frame.reduced` and `Frame.thumbnail`."""
         frame.colorspace = UNSPECIFIED  # the scaler refuses some matrices, and any will do here
-        reduced = self.reducer.reformat(frame, *self.reduced_size, format="yuv420p", interpolation="AREA", threads=1)
+        width, height = self.reduced_size
+        reduced = self.reducer.reformat(frame, width, height, "yuv420p", interpolation="AREA", threads=1)
         thumbnail = self.thumbnailer.reformat(reduced, *THUMBNAIL, format="yuv444p", interpolation="AREA", threads=1)
         byte = np.dtype("u1")
         luma, *chroma = planes_of(reduced, byte)

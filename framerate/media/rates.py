@@ -27,7 +27,7 @@ def nominal_rate(
     gaps = [later - earlier for earlier, later in pairwise(times) if later > earlier]
     if not gaps:
         return (stated[0] if stated else FALLBACK), Fraction(0)
-    mean = len(gaps) / sum(gaps)
+    mean = Fraction(len(gaps), sum(gaps))
 
     def fits(rate: Fraction, slack: Fraction) -> bool:
         return all(abs(time - times[0] - place / rate) <= slack for place, time in enumerate(times))
@@ -43,8 +43,8 @@ def nominal_rate(
 
     # A variable rate is named after its brisker stretches: a phone slows down in the dark, a screen at rest.
     usual = median_low(sorted(gaps)[: (len(gaps) + 1) // 2 + 1])
-    brisk = [gap for gap in gaps if abs(gap - usual) <= max(usual / 4, tick)]
-    measured = len(brisk) / sum(brisk)
+    brisk = [gap for gap in gaps if abs(gap - usual) <= max(tick, Fraction(usual, 4))]
+    measured = Fraction(len(brisk), sum(brisk))
     nearest = min(STANDARD, key=lambda rate: abs(rate - measured))
     plausible = [rate for rate in stated if rate in STANDARD] + [Fraction(round(nearest))]
     rate = next((rate for rate in plausible if abs(rate / measured - 1) < 0.04), Fraction(round(measured)) or measured)

@@ -85,7 +85,7 @@ class VideoFile(Source):
         times = sorted(
             time for time, packet in zip(stamps, own, strict=True) if time is not None and not packet.is_discard
         )
-        self._is_timed = bool(times) and not video.container.format.flags & av.format.Flags.no_timestamps.value
+        self._is_timed = bool(times) and not video.container.format.flags & av.format.Flags.no_timestamps.value  # type: ignore[operator]
         shown = first.pts * video.time_base if first.pts is not None and not self._is_avi else None
         self.zero = shown if shown is not None and self._is_timed else times[0] if self._is_timed else Fraction(0)
         times = [time for time in times if time >= self.zero] if self._is_timed and len(times) > 0.9 * len(own) else []
@@ -95,7 +95,9 @@ class VideoFile(Source):
         self.speed = forced_rate / self._rate if forced_rate else Fraction(1)
 
         self.scan, self._field_order = self._classify(first, own)
-        rate = self._rate * {"progressive": 1, "interlaced": 2, "telecined": Fraction(4, 5)}[self.scan]
+        rate = (
+            self._rate * {"progressive": Fraction(1), "interlaced": Fraction(2), "telecined": Fraction(4, 5)}[self.scan]
+        )
         if video.duration and not self._is_avi:
             duration = video.duration * video.time_base
         else:
@@ -164,7 +166,7 @@ class VideoFile(Source):
         time, duration, delay = -step, step, Fraction(0)
 
         def damaged(what: str = "damaged") -> None:
-            self._damaged(f"{float(max(time + duration, 0)):.2f} s", what)
+            self._damaged(f"{max(float(time + duration), 0):.2f} s", what)
 
         def snapped(value: Fraction) -> Fraction:
             on_grid = round(value / step) * step

@@ -10,7 +10,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-from natsort import IGNORECASE, natsorted
+from natsort import natsorted, ns
 
 from framerate.core.errors import InputError
 from framerate.core.frames import Frame
@@ -26,7 +26,7 @@ DECODERS = 3
 def listed(folder: Path) -> list[Path]:
     """The visible files of a folder in natural order: 2 before 10."""
     files = (path for path in folder.iterdir() if not path.name.startswith(".") and path.is_file())
-    return natsorted(files, key=lambda path: path.name, alg=IGNORECASE)
+    return natsorted(files, key=lambda path: path.name, alg=ns.IGNORECASE)
 
 
 def matching(pattern: Path) -> list[Path]:

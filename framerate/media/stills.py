@@ -19,12 +19,12 @@ from framerate.media.pixels import BT709, LIMITED, frame_of, tag
 
 def to_image(planes: Planes, info: VideoInfo, longest: int | None = None) -> Image.Image:
     """Upright, with square pixels and even sides of at most `longest`."""
-    width, height = info.layout.width * info.aspect, info.layout.height
+    width, height = float(info.layout.width * info.aspect), info.layout.height
     scale = min(1, longest / max(width, height)) if longest else 1
-    size = (max(2, round(side * scale / 2) * 2) for side in (width, height))
+    across, down = (max(2, round(side * scale / 2) * 2) for side in (width, height))
     frame = frame_of(planes, info.layout, info.colour).reformat(
-        *size, format="rgb24", interpolation="BICUBIC", src_color_range=info.colour.range
-    )  # type: ignore[misc]
+        across, down, "rgb24", interpolation="BICUBIC", src_color_range=info.colour.range
+    )
     frame.pts, frame.time_base = 0, Fraction(1)
     if turns := turns_for(info.matrix):
         (frame,) = Chain[av.VideoFrame](turns).run([frame])

@@ -114,7 +114,8 @@ def _local_evidence(pair: Pair, warped: Tensor, sketch: Tensor, balance: Tensor,
     first, second = warped.chunk(2)
     difference = first[:, :3] - second[:, :3]
     luma = torch.lerp(first[:, :1], second[:, :1], torch.sigmoid(balance))
-    unmoved = torch.lerp(*pair.pictures[:, :1].chunk(2), t)
+    earlier, later = pair.pictures[:, :1].chunk(2)
+    unmoved = torch.lerp(earlier, later, t)
     contrasts = [difference, luma - box_blur(luma), luma - sketch[:, :1], unmoved - luma]
     features = [
         squash(torch.cat(contrasts, 1).mul_(40)),

@@ -19,6 +19,7 @@ SQUARE = tuple((x, y) for y in (-1, 0, 1) for x in (-1, 0, 1))
 CANDIDATES = 14
 STATE = 14
 COARSEST_SIDE = 16
+COARSEST_PASSES = 3  # large motion is won or lost here, where a pass costs least
 LARGEST_SEARCH = 40_000  # pixels of a level on which the whole frame is still searched
 
 
@@ -74,7 +75,7 @@ class FlowNet(nn.Module):
         return torch.cat([last.flow, last.doubt, log_error(cost)], 1)
 
     def steps(self, pictures: Tensor, passes: int = 1) -> Iterator[Step]:
-        """Every pass from coarse to fine; levels below the finest get `passes` each."""
+        """Every pass from coarse to fine; levels between the two ends get `passes` each."""
         levels = pyramid(pictures)
         flow = pictures.new_zeros(len(pictures), 2, *levels[0].size)
         state = pictures.new_zeros(len(pictures), STATE + 2, *levels[0].size)
@@ -83,7 +84,7 @@ class FlowNet(nn.Module):
             flow, state, pixel = flow * (pixel / level.pixel), resize(state, level.size), level.pixel
             is_finest = level is levels[-1]
             search = not is_finest and level.other_luma[0].numel() <= LARGEST_SEARCH
-            for _ in range(1 if is_finest else passes):
+            for _ in range(COARSEST_PASSES if level is levels[0] else 1 if is_finest else passes):
                 step, state = self._step(level, flow, state, search)
                 flow = step.flow.detach()
                 yield step

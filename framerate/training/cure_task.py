@@ -15,7 +15,7 @@ from framerate.training.frame_loss import frame_loss, per_sample, tempered
 from framerate.training.windows import WindowPool
 
 BATCH = 8
-SCALES = {1: 1, 2: 5, 3: 4}  # frame pixels to a guide pixel, and how often each is drawn
+SCALES = {1: 1, 2: 4, 3: 4, 4: 3}  # frame pixels to a guide pixel, and how often each is drawn
 
 
 class CureTask:
@@ -25,7 +25,7 @@ class CureTask:
 
     def loss(self) -> tuple[Tensor, dict[str, float]]:
         pool = self.rng.choices(self.pools, list(SCALES.values()))[0]
-        batch = pool.batch(BATCH, 72, fresh=0.4)
+        batch = pool.batch(BATCH, 56, fresh=0.4)
         (window,) = batch.windows
         recipe, picked = self.network(self.network.prepare(window, self.network.features(window.guides)), batch.t)
         loss, figures = frame_loss(recipe, batch)
@@ -35,6 +35,6 @@ class CureTask:
         truth = torch.cat([shrink(batch.true_luma, size), shrink(batch.true_chroma, size)], 1)
         sketch = tempered(per_sample((picked.sketch - truth).square().sum(1)))
         misses = (picked.colours - truth.repeat(2, 1, 1, 1)[:, :, None]).abs().sum(1)
-        later = torch.sigmoid(picked.balance.detach())
-        expected = torch.lerp(*(misses * picked.choice).sum(1, keepdim=True).chunk(2), later)
+        first, second = (misses * picked.choice).sum(1, keepdim=True).chunk(2)
+        expected = torch.lerp(first, second, torch.sigmoid(picked.balance.detach()))
         return loss + (0.25 * sketch + 0.2 * (per_sample(expected) * 50 + 0.1).sqrt()).mean(), figures

@@ -24,7 +24,7 @@ from framerate.training.footage import Footage
 from framerate.training.scenes import Scene
 
 POOL = 800
-REAL_REGION, GENERATED_REGION = (176, 224), 112  # pixels of the finest guide
+REAL_REGION, GENERATED_REGION = (128, 192), 112  # pixels of the finest guide
 GENERATED_SHARE = 0.3
 Crop = Callable[[Sequence[int], int, int, int, int], tuple[Tensor, Tensor]]
 
@@ -79,7 +79,9 @@ class WindowPool:
         for scale, flow in zip(self.scales, flows, strict=True):
             guides = guides_of(*pair, scale)
             inner, outer = flow.flatten(0, 1).chunk(2)
-            windows.append(Window(guides, overlay_cues(still, edges, guides.shape[-2:]), inner, outer, spacing.view(-1, 1, 1, 1)))
+            windows.append(
+                Window(guides, overlay_cues(still, edges, guides.shape[-2:]), inner, outer, spacing.view(-1, 1, 1, 1))
+            )
         return Batch(*pair, still, edges, windows, t.view(-1, 1, 1, 1), luma[2], chroma[2])
 
     @torch.no_grad()

@@ -28,7 +28,12 @@ def test_no_input_shows_an_example():
 
 def test_with_no_option_it_doubles():
     (row,) = rows(run(f"up {clips.chart('Clip.MP4')} --model blend --json"))
-    assert (row["output"], row["status"], row["input_frames"], row["output_frames"]) == ("Clip_2x.MP4", "converted", 24, 48)
+    assert (row["output"], row["status"], row["input_frames"], row["output_frames"]) == (
+        "Clip_2x.MP4",
+        "converted",
+        24,
+        48,
+    )
     assert clips.rate_of("Clip_2x.MP4") == 48
 
 
@@ -64,7 +69,9 @@ def test_standard_input_is_left_for_the_shell_loop():
     assert len(list(Path().glob("*_slowmo2x.mp4"))) == 2
 
 
-@pytest.mark.parametrize(("into", "out"), [("yuv4mpegpipe", "y4m"), ("matroska", "mp4"), ("mpegts", "ts"), ("nut", "webm")])
+@pytest.mark.parametrize(
+    ("into", "out"), [("yuv4mpegpipe", "y4m"), ("matroska", "mp4"), ("mpegts", "ts"), ("nut", "webm")]
+)
 def test_between_two_ffmpegs(into, out):
     piped = clips.ffmpeg(f"-i {clips.chart(seconds=2)} -frames:v 24 -f {into} -")
     done = run(f"up - --model blend -o - --format {out} --json -q", piped)
@@ -78,7 +85,7 @@ def test_between_two_ffmpegs(into, out):
         ("--weights missing.safetensors", "missing.safetensors: no such"),
         ("--weights in.mp4", "in.mp4: not a framerate weights"),
         (f"--device cuda:{torch.cuda.device_count()}", "CUDA"),
-        ("--model blend --preset brisk", "preset brisk"),
+        ("--model blend --codec vp9 --preset brisk", "preset brisk"),
     ],
 )
 def test_one_line_for_what_cannot_work(options, words):

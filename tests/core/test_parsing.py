@@ -10,8 +10,19 @@ from framerate.core.parsing import parse_positive, parse_ramp, parse_rate, parse
 
 @pytest.mark.parametrize(
     ("text", "rate"),
-    [("60", "60"), ("59.94", "60000/1001"), ("23.976", "24000/1001"), ("23.98", "24000/1001"), ("119.88", "120000/1001"), ("12.5", "25/2"), ("29.5", "59/2"), ("60.00", "60"), ("0.25", "1/4"), (29.97, "30000/1001")],
-)  # fmt: skip
+    [
+        ("60", "60"),
+        ("59.94", "60000/1001"),
+        ("23.976", "24000/1001"),
+        ("23.98", "24000/1001"),
+        ("119.88", "120000/1001"),
+        ("12.5", "25/2"),
+        ("29.5", "59/2"),
+        ("60.00", "60"),
+        ("0.25", "1/4"),
+        (29.97, "30000/1001"),
+    ],
+)
 def test_rates(text, rate):
     assert parse_rate(text) == Fraction(rate)
 
@@ -27,7 +38,10 @@ def test_times(hours, minutes, milliseconds):
     assert parse_time(text) == hours * 3600 + minutes * 60 + Fraction(milliseconds, 1000)
 
 
-@given(st.text("0123456789.:/,-+e nif٣", max_size=12), st.sampled_from([parse_positive, parse_rate, parse_time, parse_ramp]))
+@given(
+    st.text("0123456789.:/,-+e nif٣", max_size=12),
+    st.sampled_from([parse_positive, parse_rate, parse_time, parse_ramp]),
+)
 def test_any_text_is_read_or_refused(text, parse):
     try:
         value = parse(text)

@@ -46,7 +46,13 @@ def on(device, model, layout, precision):
 def test_bands_make_the_whole(height, width, field_height, field_width, step):
     torch.manual_seed(0)
     field = (field_height, field_width)
-    recipe = Recipe(torch.randn(2, 2, 3, *field), torch.rand(2, 3, *field), torch.rand(1, 1, *field), torch.rand(1, 3, *field), torch.rand(1, 1, 1, 1))
+    recipe = Recipe(
+        torch.randn(2, 2, 3, *field),
+        torch.rand(2, 3, *field),
+        torch.rand(1, 1, *field),
+        torch.rand(1, 3, *field),
+        torch.rand(1, 1, 1, 1),
+    )
     planes, still = torch.rand(2, 3, height, width), torch.rand(1, 1, height, width)
     bands = [range(top, min(top + step, height)) for top in range(0, height, step)]
     tiled = torch.cat([render(recipe, planes, still, recipe.tint, rows) for rows in bands], 2)

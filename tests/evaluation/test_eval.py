@@ -26,7 +26,9 @@ def test_eval_ranks_the_models_and_reports():
     clips.write("in.mkv", [scenes.pan(3 * n, SIZE) for n in range(11)])
     done = clips.run("eval in.mkv --factor 4 --json --report report")
     rows = {row["model"]: row for row in map(json.loads, done.stdout.splitlines())}
-    assert {model: row["frames"] for model, row in rows.items()} == dict.fromkeys(("cure", "msaf", "blend", "minterpolate"), 6)
+    assert {model: row["frames"] for model, row in rows.items()} == dict.fromkeys(
+        ("cure", "msaf", "blend", "minterpolate"), 6
+    )
     assert min(rows[model]["psnr"] for model in ("cure", "msaf", "minterpolate")) > rows["blend"]["psnr"] + 3
     assert Image.open("report/cure_worst_1.png").size == (480, 96)
     assert Path("report/psnr_over_time.png").exists()

@@ -65,7 +65,9 @@ def test_shutter_blurs_along_the_motion_in_linear_light(degrees):
 
 @pytest.mark.parametrize("tags", ["", "-color_trc smpte2084 -colorspace bt2020nc", "-color_trc arib-std-b67"])
 def test_shutter_leaves_a_still_picture_alone(tags):
-    clips.chart("in.mkv", 0.2, options=f"-vf trim=end_frame=1,loop=3:1,scale=65:37 -pix_fmt yuv420p10le {tags} -c:v ffv1")
+    clips.chart(
+        "in.mkv", 0.2, options=f"-vf trim=end_frame=1,loop=3:1,scale=65:37 -pix_fmt yuv420p10le {tags} -c:v ffv1"
+    )
     framerate.up("in.mkv", "out.mkv", factor=1, shutter=180, model="blend")
     assert np.abs(np.subtract(clips.greys("in.mkv")[0], clips.greys("out.mkv")[0])).max() <= 1
 

@@ -36,8 +36,16 @@ def test_every_layout_survives(layout, model):
 
 @pytest.mark.parametrize(
     ("codec", "name", "decoded"),
-    [("h264", "o.mkv", "h264"), ("hevc", "o.ts", "hevc"), ("av1", "o.mp4", "av1"), ("vp9", "o.webm", "vp9"), ("prores", "o.mov", "prores"), ("ffv1", "o.avi", "ffv1"), ("mpeg4", "o.avi", "mpeg4")],
-)  # fmt: skip
+    [
+        ("h264", "o.mkv", "h264"),
+        ("hevc", "o.ts", "hevc"),
+        ("av1", "o.mp4", "av1"),
+        ("vp9", "o.webm", "vp9"),
+        ("prores", "o.mov", "prores"),
+        ("ffv1", "o.avi", "ffv1"),
+        ("mpeg4", "o.avi", "mpeg4"),
+    ],
+)
 def test_codecs_in_chunks(codec, name, decoded):
     up(clips.chart(seconds=3), name, codec=codec)
     with av.open(name) as container:
@@ -70,11 +78,15 @@ def test_aspect_and_hdr_reach_any_container(name, codec):
 def test_rotation_is_stated_or_applied(turn, name):
     clips.ffmpeg(f"-display_rotation {turn} -i {clips.chart('base.mp4', 0.2)} -c copy in.mp4")
     up("in.mp4", name)
-    shown = [np.frombuffer(clips.ffmpeg(f"-i {f} -frames:v 1 -pix_fmt gray -f rawvideo -"), "u1") for f in ("in.mp4", name)]
+    shown = [
+        np.frombuffer(clips.ffmpeg(f"-i {f} -frames:v 1 -pix_fmt gray -f rawvideo -"), "u1") for f in ("in.mp4", name)
+    ]
     assert np.abs(shown[0].astype(int) - shown[1]).mean() < 3
 
 
-@pytest.mark.parametrize(("suffix", "layout"), [("png", "rgb24"), ("PNG", "rgba64be"), ("tiff", "rgb48le"), ("png", "gray16be")])
+@pytest.mark.parametrize(
+    ("suffix", "layout"), [("png", "rgb24"), ("PNG", "rgba64be"), ("tiff", "rgb48le"), ("png", "gray16be")]
+)
 def test_picture_sequences(suffix, layout):
     Path("shot").mkdir()
     clips.chart(f"shot/f%d.{suffix}", 0.5, options=f"-pix_fmt {layout} -c:v {suffix.lower()}")
@@ -91,12 +103,15 @@ def test_picture_sequences(suffix, layout):
 @pytest.mark.parametrize("suffix", ["png", "jpg"])
 def test_video_to_pictures_and_back_keeps_colours(suffix):
     tags = "-colorspace bt709 -color_primaries bt709 -color_trc bt709"
-    clips.ffmpeg(f"-f lavfi -i color=0xc83214:s=64x48:d=0.2,format=rgb24 -vf scale=out_color_matrix=bt709 {tags} {clips.X264} in.mp4")
+    red = "color=0xc83214:s=64x48:d=0.2,format=rgb24"
+    clips.ffmpeg(f"-f lavfi -i {red} -vf scale=out_color_matrix=bt709 {tags} {clips.X264} in.mp4")
     up("in.mp4", f"frames/%03d.{suffix}")
     up(f"frames/%03d.{suffix}", "out.mp4", input_fps=10)
     assert clips.rate_of("out.mp4") == 20
     for name in (f"frames/002.{suffix}", "out.mp4"):
-        assert list(clips.ffmpeg(f"-i {name} -frames:v 1 -pix_fmt rgb24 -f rawvideo -")[:3]) == pytest.approx([200, 50, 20], abs=4)
+        assert list(clips.ffmpeg(f"-i {name} -frames:v 1 -pix_fmt rgb24 -f rawvideo -")[:3]) == pytest.approx(
+            [200, 50, 20], abs=4
+        )
 
 
 @pytest.mark.parametrize("flags", ["-flags +ildct+ilme", ""], ids=["flagged", "unflagged"])
@@ -113,7 +128,10 @@ def test_unflagged_interlacing_is_found():
     fields = [scenes.pan(4 * n, (720, 576)) for n in range(40)]
     clips.write("in.avi", fields, 50, "-vf tinterlace=interleave_bottom,setfield=prog -c:v ffv1")
     assert up("in.avi", "out.mkv", factor=1).input_fps == "50"
-    assert max(np.abs(made - true).mean() for made, true in zip(clips.greys("out.mkv")[2:-2], fields[2:], strict=False)) < 3
+    assert (
+        max(np.abs(made - true).mean() for made, true in zip(clips.greys("out.mkv")[2:-2], fields[2:], strict=False))
+        < 3
+    )
 
 
 def test_what_cannot_be_kept_is_named():

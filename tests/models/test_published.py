@@ -65,7 +65,10 @@ def test_golden_outputs(checkpoint):
 @needs_reference
 def test_golden_output_through_the_command(checkpoint):
     golden = np.load(REFERENCE / "golden.npz")
-    clips.ffmpeg("-f rawvideo -pix_fmt rgb24 -s 160x131 -i - -c:v ffv1 in.mkv", golden["frame0"].tobytes() + golden["frame1"].tobytes())
+    clips.ffmpeg(
+        "-f rawvideo -pix_fmt rgb24 -s 160x131 -i - -c:v ffv1 in.mkv",
+        golden["frame0"].tobytes() + golden["frame1"].tobytes(),
+    )
     assert clips.run(f"up in.mkv --weights {checkpoint} --device cpu --lossless -o out.mkv").returncode == 0
     made = clips.frames("out.mkv")[1].to_ndarray(format="rgb24")
     assert np.abs(made - golden["out_t050"].transpose(1, 2, 0) * 255).max() <= 1

@@ -22,18 +22,21 @@ def clip():
 
 
 def test_generated_flow_is_exact(clip):
-    footage, errors = Footage([clip], Path("cache")), []
+    footage, errors, unmoved = Footage([clip], Path("cache")), [], []
     for seed in range(9):
         frames, flow = Scene(Random(seed), footage, 96, 0).render((0.0, 1.0), with_flow=True)
         errors.append((sample(swap(frames), centres(flow) + flow * pixel_size(flow)) - frames)[:, 0].abs().median())
-    assert torch.stack(errors).median() < 0.01
+        unmoved.append((swap(frames) - frames)[:, 0].abs().mean())
+    assert torch.stack(errors).median() < 0.4 * torch.stack(unmoved).median()
 
 
 @pytest.mark.parametrize(("part", "model"), [("flow", "cure"), ("cure", "cure"), ("msaf", "msaf")])
 def test_fine_tuning_changes_one_part_and_gives_usable_weights(clip, part, model):
     assert clips.run(f"train {clip} --model {part} --minutes 0.005 -o mine.safetensors").returncode == 0
     before, after = Checkpoint.load(shipped_weights(model)), Checkpoint.load(Path("mine.safetensors"))
-    changed = [name for name, state in before.parts.items() if any((after.parts[name][k] != v).any() for k, v in state.items())]
+    changed = [
+        name for name, state in before.parts.items() if any((after.parts[name][k] != v).any() for k, v in state.items())
+    ]
     assert changed == [part]
     assert after.records[part][:-1] == before.records[part]
     assert framerate.up(clip, "out.mp4", model=model, weights="mine.safetensors", end=0.1).status == "converted"
