@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -44,6 +45,7 @@ def _stop(number: int, _frame: object) -> None:
 
 def main() -> None:
     keep_freed_memory()
+    gc.set_threshold(20_000)  # importing torch sets off hundreds of collections that find nothing
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin beside ours
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:

@@ -24,9 +24,10 @@ from framerate.models.paths import Window
 from framerate.models.recipe import Recipe, overlay_cues, render
 from framerate.models.sampling import shrink
 
-SMALLEST_GUIDE, SMALLEST_UP_TO = 22_000, 854 * 480  # pixels of a guide, and of the frames that get it
-GUIDE_GROWTH = 0.58  # beyond, a guide grows with this power of the frame
+SMALLEST_GUIDE, SMALLEST_UP_TO = 20_200, 854 * 480  # pixels of a guide, and of the frames that get it
+GUIDE_GROWTH = 0.55  # beyond, a guide grows with this power of the frame
 GPU_BATCH = 8
+WORTH_RECORDING = 100  # source frames
 
 
 class View(NamedTuple):
@@ -79,14 +80,23 @@ class FlowInterpolator(DeviceInterpolator):
     ) -> None:
         super().__init__(layout, device, tile)
         self.cure, self.sizes = cure, sizes
-        self.find_flow = Replayed(lambda pictures: flow(pictures, passes), device)
-        self.prepare = Replayed(self._prepare, device)
+        self.find_flow = Replayed(lambda pictures: flow(pictures, passes))
+        self.prepare = Replayed(self._prepare)
+
+    def expect(self, frames: float) -> None:
+        # Two threads on large frames seldom meet at the interpreter lock, and a recording takes memory.
+        is_small = self.layout.width * self.layout.height <= 1280 * 720
+        if frames >= WORTH_RECORDING and (self.device.type != "cpu" or self.workers > (1 if is_small else 2)):
+            for replayed in self._replayed():
+                replayed.turn_on(self.device)
 
     def economise(self) -> None:
         super().economise()
-        for replayed in vars(self).values():
-            if isinstance(replayed, Replayed):
-                replayed.turn_off()
+        for replayed in self._replayed():
+            replayed.turn_off()
+
+    def _replayed(self) -> list[Replayed]:
+        return [value for value in vars(self).values() if isinstance(value, Replayed)]
 
     def analyse(self, picture: Picture) -> Analysed:
         floats = self.transfer.floats(picture)
@@ -143,7 +153,7 @@ class FlowInterpolator(DeviceInterpolator):
         self, first: Picture, second: Picture, views: list[tuple[View, View, Tensor, Tensor, Tensor]], spacing: Tensor
     ) -> Prepared:
         sources = self.transfer.floats(first, second)
-        still, edges = still_maps(sources, self.layout)
+        still, edges = still_maps(sources, self.layout, self.bands(sources[0]))
         pairs = []
         for one, other, inner, before, after in views:
             guides = torch.cat([one.guide, other.guide])
@@ -153,14 +163,18 @@ class FlowInterpolator(DeviceInterpolator):
             pairs.append(self.cure.prepare(window, torch.cat([one.features, other.features])))
         return Prepared(sources, [shrink(still, group.shape[-2:]) for group in sources], pairs)
 
+    def bands(self, planes: Tensor) -> list[range]:
+        """A tile is a band of whole rows with the area of a `tile` square."""
+        height, width = planes.shape[-2:]
+        step = max(1, self.tile**2 // width)
+        return [range(top, min(top + step, height)) for top in range(0, height, step)]
+
     def rendered(self, recipe: Recipe, prepared: Prepared, finish: Callable[[Tensor], Tensor]) -> Picture:
-        """Follow a recipe. A tile is a band of whole rows with the area of a `tile` square."""
+        """Follow a recipe."""
         picture = []
         for planes, still, tint in zip(prepared.sources, prepared.stills, tints(recipe, self.layout), strict=True):
-            height, width = planes.shape[-2:]
-            step = max(1, self.tile**2 // width)
-            bands = (range(top, min(top + step, height)) for top in range(0, height, step))
-            picture.append(torch.cat([finish(render(recipe, planes, still, tint, rows)) for rows in bands], 2))
+            parts = [finish(render(recipe, planes, still, tint, rows)) for rows in self.bands(planes)]
+            picture.append(torch.cat(parts, 2))
         return picture
 
 
@@ -171,7 +185,7 @@ class CureInterpolator(FlowInterpolator):
         )
         self.batch = 1 if device.type == "cpu" else GPU_BATCH
         self.by_span: WeakKeyDictionary[Span, Any] = WeakKeyDictionary()
-        self.frames_at = Replayed(self._frames_at, device)
+        self.frames_at = Replayed(self._frames_at)
 
     def economise(self) -> None:
         super().economise()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -43,11 +44,15 @@ def as_seen(guide: Tensor, picture: Picture, layout: Layout) -> Tensor:
     return torch.lerp(_neutral(guide).clamp(min=0.2), guide, shrink(picture[-1], guide.shape[-2:]))
 
 
-def still_maps(pair: Picture, layout: Layout) -> tuple[Tensor, Tensor]:
+def still_maps(pair: Picture, layout: Layout, bands: Sequence[range]) -> tuple[Tensor, Tensor]:
     """Its unchanged pixels and its fixed edges."""
     lumas = pair[0][:, :1]  # green stands in for the luma of RGB
-    still = stillness(lumas)
-    return still.mul_(stillness(pair[-1])) if layout.alpha else still, fixed_edges(lumas)
+    still, edges = (torch.empty_like(lumas[:1]) for _ in range(2))
+    for rows in bands:
+        band, above = slice(rows.start, rows.stop), min(rows.start, 1)
+        still[:, :, band].copy_(stillness(lumas[:, :, band]))
+        edges[:, :, band].copy_(fixed_edges(lumas[:, :, rows.start - above : rows.stop])[:, :, above:])
+    return still.mul_(stillness(pair[-1])) if layout.alpha else still, edges
 
 
 def tints(recipe: Recipe, layout: Layout) -> list[Tensor | None]:

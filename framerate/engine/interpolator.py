@@ -48,6 +48,9 @@ class Interpolator(ABC):
     def between(self, span: Span, times: Sequence[Fraction]) -> list[Planes]:
         """A picture for each time, strictly between 0 and 1, of a span that has a second frame."""
 
+    def expect(self, frames: float) -> None:  # noqa: B027 (optional)
+        """About this many source frames will come."""
+
     def start_worker(self) -> None:  # noqa: B027 (optional)
         """Called in each worker thread before its first task."""
 

@@ -18,24 +18,23 @@ from framerate.models.flow import FlowNet
 from framerate.models.msaf import Msaf
 
 STEPS = 16
-FINE_GUIDE = 4  # times the standard guide's pixels
-LARGEST_GUIDE = 400_000
+FINE_GUIDE = 100_000  # pixels, or twice the standard guide's if that is more; the coarse guide has a quarter
 ONE_WORKER_FROM = 3840 * 2160  # pixels; a pair's tree of midpoints is held in floating point
 
 
 class MsafInterpolator(FlowInterpolator):
-    cpu_tile = 192
-    tile_bytes = 1200
+    cpu_tile = 256
+    tile_bytes = 600
 
     def __init__(
         self, layout: Layout, device: torch.device, tile: int | None, flow: FlowNet, cure: Cure, msaf: Msaf
     ) -> None:
         pixels = layout.width * layout.height
-        fine = min(FINE_GUIDE * standard_guide_pixels(layout), LARGEST_GUIDE, pixels)
+        fine = min(max(FINE_GUIDE, 2 * standard_guide_pixels(layout)), pixels)
         super().__init__(
             layout, device, tile, flow, cure, [guide_size(layout, fine / 4), guide_size(layout, fine)], passes=2
         )
-        self.msaf, self.midpoint = msaf, Replayed(self._midpoint, device)
+        self.msaf, self.midpoint = msaf, Replayed(self._midpoint)
         self.frames_per_task = 1024  # all of a pair, so that no midpoint is made twice
         if pixels >= ONE_WORKER_FROM:
             self.workers = 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from fractions import Fraction
@@ -35,6 +36,8 @@ def pictures(
     depth = min(max(QUEUE_BYTES // info.layout.frame_bytes, 1), 8)
     interpolator = model.for_video(info.layout, info.colour, settings.tile)
     begin = max(clock.source_time((first - Fraction(1, 2)) / clock.rate), clock.start)
+    end = clock.source_time(last / clock.rate) if last else clock.end or info.duration
+    interpolator.expect(float((end - begin) * info.rate) if end else math.inf)
 
     def made() -> Iterator[Planes]:
         with closing(ahead(_spans(source, clock, settings, begin, on_read), depth)) as edit:

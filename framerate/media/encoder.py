@@ -20,7 +20,7 @@ from framerate.media.info import VideoInfo
 from framerate.media.pixels import BT709, UNSPECIFIED, frame_of, tag
 
 SCALER_MATRICES = {1: Colorspace.ITU709, 5: Colorspace.ITU601, 9: Colorspace.BT2020}
-LARGE_FRAME = 3840 * 2160
+LARGE_FRAME = 1920 * 1080
 
 
 def turns_for(matrix: tuple[int, ...] | None) -> list[Filter]:

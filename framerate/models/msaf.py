@@ -31,13 +31,16 @@ from framerate.models.sampling import (
 
 WIDTHS = (32, 48, 80, 112)
 EVIDENCE, LOCAL = 40, 16
-TAP_LOGITS = (0.0, -3.0, -3.0)
+TAP_LOGITS = (0.0, -3.5, -3.5)
 TAP_REACH = (0.0, 0.15, -0.15)  # at first, the further taps lie along the motion
 TAPS = len(TAP_LOGITS)
 
 
 class Synthesis(nn.Module):
-    """Estimates a deformable kernel into each frame, and the share of each."""
+    """Estimates a deformable kernel into each frame, and the share of each.
+
+    A kernel's first tap reads the source itself. The others hedge where motion is in doubt, so they read the guide.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -46,7 +49,7 @@ class Synthesis(nn.Module):
         self.estimate = nn.Sequential(Residual(LOCAL), output_conv(LOCAL, 2 * 4 * TAPS + 8))
 
     def forward(
-        self, features: Tensor, evidence: Tensor, base: Recipe, estimate: Tensor, unrest: Tensor
+        self, features: Tensor, evidence: Tensor, guides: Tensor, base: Recipe, estimate: Tensor, unrest: Tensor
     ) -> tuple[Recipe, Tensor]:
         """A recipe that improves on `base`, whose picture is `estimate`; and its logit in the occlusion map."""
         local = F.interpolate(self.read_features(features), evidence.shape[-2:], mode="bilinear")
@@ -64,8 +67,11 @@ class Synthesis(nn.Module):
         keep, soften = 1 + keep.tanh(), soften.tanh() * unrest
         sharp = (1 - keep * (1 - sharp)) - soften
         tint = keep * base.tint + soften * estimate + residual * (0.03 * unrest)
-        weights = torch.cat([sharp * (1 - later), sharp * later]) * (logits[:, 0] * 3 + bias).softmax(1)
-        return Recipe(offsets, weights, base.overlay * (overlay * 4).clamp(-8, 8).exp(), tint, base.t), occlusion
+        shares = torch.cat([sharp * (1 - later), sharp * later])
+        further = shares * (logits[:, 0] * 3 + bias).softmax(1)[:, 1:] * unrest.repeat(2, 1, 1, 1)
+        hedges = (sample(guides, centres(guides)[:, :, None] + offsets[:, :, 1:]) * further[:, None]).sum(2)
+        weights, odds = shares - further.sum(1, keepdim=True), base.overlay * (overlay * 4).clamp(-8, 8).exp()
+        return Recipe(offsets[:, :, :1], weights, odds, tint + torch.add(*hedges.chunk(2)), base.t), occlusion
 
 
 class Msaf(nn.Module):
@@ -86,7 +92,7 @@ class Msaf(nn.Module):
         features = self.pyramid(evidence)
         inputs = zip(self.syntheses, (features, features + self.context(warps)), bases, estimates, strict=True)
         (coarse, against), (fine, towards) = (
-            synthesis(x, evidence, base, guess, unrest) for synthesis, x, base, guess in inputs
+            synthesis(x, evidence, pictures[:, :3], base, guess, unrest) for synthesis, x, base, guess in inputs
         )
         share = torch.sigmoid(3 * (towards - against) + 0.3)
         shares = share.repeat(2, 1, 1, 1)

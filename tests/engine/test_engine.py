@@ -86,6 +86,17 @@ def test_running_out_of_memory_shrinks_the_tiles(model, monkeypatch):
     assert np.abs(made[0].astype(int) - expected[0]).max() <= 1
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_a_replay_gives_the_very_same_frames(model):
+    eager, replayed = shipped(model), shipped(model)
+    replayed.workers = 2
+    replayed.expect(1000)
+    for speed in range(1, 6):
+        assert np.array_equal(*(each.between(span_of(speed=speed), HALF) for each in (eager, replayed)))
+    assert replayed.find_flow.recordings
+    assert replayed.prepare.recordings
+
+
 def test_each_midpoint_is_made_once_from_unrounded_frames(monkeypatch):
     interpolator, sources = shipped("msaf"), []
     midpoint = interpolator.midpoint
