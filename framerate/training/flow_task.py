@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections import deque
+from itertools import islice
 from random import Random
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from framerate.models.flow import FlowNet, Step
+from framerate.models.flow import COARSEST_PASSES, FlowNet, Step
 from framerate.models.sampling import box_blur, centres, constant, outside, pixel_size, resize, sample, swap
 from framerate.training.chains import Chain, Labelled
 from framerate.training.footage import Footage
 from framerate.training.scenes import Scene
 
 SIZE = 112
-GENERATED, REAL = 5, 3
+GENERATED, REAL = 5, 3  # pairs of a batch
+COARSE_SHARE, COARSE_BATCHES = 0.6, 2  # most steps skip the dear, finest level, and see more pairs instead
 REMEMBERED = 1500  # scenes kept to be shown again, turned another way
-NEW_CHAINS = 0.2  # for each step
+NEW_CHAINS = 0.25  # for each step
 SCATTER = (0.003,) * GENERATED + (0.1,) * REAL  # squared error, in pixels, that a label itself may have
 
 
@@ -28,36 +30,41 @@ class FlowTask:
         self.scenes: deque[Labelled] = deque(maxlen=REMEMBERED)
         self.chains: deque[Chain] = deque(maxlen=REMEMBERED // 5)
 
-    def _batch(self) -> Labelled:
-        rng = self.rng
-        for _ in range(2 if self.scenes else GENERATED):
+    def _batch(self, count: int) -> Labelled:
+        rng, pairs = self.rng, []
+        for _ in range(3 if self.scenes else GENERATED):
             frames, flow = Scene(rng, self.footage, SIZE, 0.08).render((0.0, 1.0), with_flow=True)
             self.scenes.append(Labelled(frames, flow, torch.ones_like(flow[:, :1])))
         if len(self.chains) < 20 or rng.random() < NEW_CHAINS:
             self.chains.append(Chain(self.network, self.footage, rng, self.device))
-        pairs = rng.sample(self.scenes, GENERATED) + [
-            chain.pair(rng, SIZE) for chain in rng.choices(self.chains, k=REAL)
-        ]
-        fields = zip(*(_turned(rng, pair) for pair in pairs), strict=True)
+        for _ in range(count):
+            pairs += rng.sample(self.scenes, GENERATED)
+            pairs += [chain.pair(rng, SIZE) for chain in rng.choices(self.chains, k=REAL)]
+        fields = zip(*(_varied(rng, pair) for pair in pairs), strict=True)
         return Labelled(*(torch.stack(field, 1).flatten(0, 1).to(self.device) for field in fields))
 
     def loss(self) -> tuple[Tensor, dict[str, float]]:
-        batch = self._batch()
+        is_coarse, passes = self.rng.random() < COARSE_SHARE, self.rng.choice((1, 1, 1, 2))
+        batch = self._batch(COARSE_BATCHES if is_coarse else 1)
         hidden, total = batch.hidden(), batch.frames.new_zeros(())
-        for step in self.network.steps(batch.frames, passes=self.rng.choice((1, 1, 2))):
+        steps = self.network.steps(batch.frames, passes)
+        for step in islice(steps, COARSEST_PASSES + passes if is_coarse else None):
             share = (step.level.pictures.shape[-1] / SIZE) ** 0.5
             supervised, error = _flow_loss(step, batch, hidden)
             total = total + share * (supervised + 0.6 * _photometric_loss(step))
-        generated, real = (part.mean() for part in error.unflatten(0, (2, -1)).split([GENERATED, REAL], 1))
-        return total, {"flow error": float(generated), "on footage": float(real)}
+        return total, {"coarse error" if is_coarse else "flow error": float(_generated(error).mean())}
 
 
-def _turned(rng: Random, pair: Labelled) -> Labelled:
+def _varied(rng: Random, pair: Labelled) -> Labelled:
+    """Turned and recoloured."""
     for channel, dim in ((0, -1), (1, -2)):
         if rng.random() < 0.5:
             pair = Labelled(*(field.flip(dim) for field in pair))
             pair.flow[:, channel] *= -1
-    return Labelled(pair.frames.mT, pair.flow.mT.flip(1), pair.known.mT) if rng.random() < 0.3 else pair
+    if rng.random() < 0.3:
+        pair = Labelled(pair.frames.mT, pair.flow.mT.flip(1), pair.known.mT)
+    gains = torch.tensor([rng.uniform(0.9, 1.2), *(rng.choice((-1, 1)) * rng.uniform(0.6, 1.8) for _ in range(2))])
+    return pair._replace(frames=((pair.frames - 0.5) * gains.view(3, 1, 1) + 0.5).clamp(0, 1))
 
 
 def _flow_loss(step: Step, truth: Labelled, hidden: Tensor) -> tuple[Tensor, Tensor]:
@@ -72,7 +79,7 @@ def _flow_loss(step: Step, truth: Labelled, hidden: Tensor) -> tuple[Tensor, Ten
     landed = sample(swap(level.means), level.centres + step.candidates[:, :, 0] * level.pixel)
     harm = ((landed - level.means).abs().sum(1, keepdim=True) * 12).clamp(max=2)
     weight = known * (1 - 0.5 * hidden) * (0.6 + edges + harm * (1 - hidden))
-    scatter = constant(SCATTER * 2, points.device).view(-1, 1, 1, 1, 1)
+    scatter = constant(SCATTER * (len(points) // len(SCATTER)), points.device).view(-1, 1, 1, 1, 1)
 
     def distance(flows: Tensor) -> Tensor:
         """NxKxhxw: from each of K flows to four true points in each cell, made robust."""
@@ -85,11 +92,14 @@ def _flow_loss(step: Step, truth: Labelled, hidden: Tensor) -> tuple[Tensor, Ten
     # Only exact labels can teach the network how sure to be.
     calibration = F.smooth_l1_loss(_generated(step.doubt[:, :1]), _generated(error).log())
     calibration += F.binary_cross_entropy_with_logits(_generated(step.doubt[:, 1:]), _generated(hidden))
-    return (weight * (refined + 0.3 * picked + 0.3 * expected)).mean() + 0.15 * calibration, error * known
+    loss = (weight * (refined + 0.3 * picked + 0.3 * expected)).mean() + 0.15 * calibration
+    if step.likeness:
+        loss = loss - 0.3 * (weight * (1 - hidden) * step.likeness.at(points)).mean()
+    return loss, error
 
 
 def _generated(values: Tensor) -> Tensor:
-    return values.unflatten(0, (2, -1))[:, :GENERATED]
+    return values.unflatten(0, (-1, GENERATED + REAL))[:, :GENERATED]
 
 
 def _photometric_loss(step: Step) -> Tensor:

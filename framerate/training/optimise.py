@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from framerate.models.layers import Conv
+from framerate.training.muon import Muon
 
 MUON_RATE, ADAM_RATE = 0.006, 0.002
 WARM_UP_STEPS = 60
@@ -31,7 +32,7 @@ class Optimiser:
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         hidden = {m.weight for m in network.modules() if isinstance(m, Conv) and not m.is_output}
         self.parts: dict[str, torch.optim.Optimizer] = {
-            "muon": torch.optim.Muon([p for p in self.parameters if p in hidden], weight_decay=0.02),
+            "muon": Muon([p for p in self.parameters if p in hidden]),
             "adam": torch.optim.Adam([p for p in self.parameters if p not in hidden], betas=(0.9, 0.98)),
         }
         self.rates = {"muon": MUON_RATE * strength, "adam": ADAM_RATE * strength}
