@@ -10,7 +10,7 @@ from framerate.models.recipe import Recipe, render
 from framerate.models.sampling import box_blur, resize
 from framerate.training.windows import Batch
 
-DETAIL_WEIGHT = 0.35
+DETAIL_WEIGHT = 0.7
 
 
 def per_sample(values: Tensor) -> Tensor:
