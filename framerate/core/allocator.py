@@ -1,6 +1,7 @@
 """Tuning of the C allocator, for programs that own their process."""
 
 import ctypes
+import os
 import platform
 
 TRIM_THRESHOLD, MMAP_THRESHOLD, ARENA_MAX = -1, -3, -8
@@ -12,4 +13,5 @@ def keep_freed_memory() -> None:
         library = ctypes.CDLL(None)
         library.mallopt(TRIM_THRESHOLD, 2**28)
         library.mallopt(MMAP_THRESHOLD, 2**25)
-        library.mallopt(ARENA_MAX, 1)  # else each thread hoards its own
+        # One for each of the model's workers: with fewer they queue for it, and with more every thread hoards.
+        library.mallopt(ARENA_MAX, min(len(os.sched_getaffinity(0)), 6))

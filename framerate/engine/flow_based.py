@@ -191,6 +191,9 @@ class CureInterpolator(FlowInterpolator):
         super().economise()
         self.batch = 1
 
+    def forget(self, span: Span) -> None:
+        self.by_span.pop(span, None)
+
     def synthesise(self, span: Span, times: Sequence[Fraction]) -> list[Picture]:
         prepared = once(self.by_span, span, lambda: self.prepared(*self.window(span)))
         batches = self.numbers([float(t) for t in times]).split(self.batch)

@@ -31,7 +31,7 @@ def once(cache: MutableMapping[Any, Future], key: Any, make: Callable[[], T]) ->
         try:
             mine.set_result(make())
         except BaseException as error:
-            del cache[key]
+            cache.pop(key, None)
             mine.set_exception(error)
     return future.result()
 
@@ -54,11 +54,17 @@ class Interpolator(ABC):
     def start_worker(self) -> None:  # noqa: B027 (optional)
         """Called in each worker thread before its first task."""
 
-    def _task(self, span: Span, times: Sequence[Fraction]) -> list[Planes]:
+    def forget(self, span: Span) -> None:  # noqa: B027 (optional)
+        """No further times of this span will be asked for."""
+
+    def _task(self, span: Span, times: Sequence[Fraction], is_last: bool) -> list[Planes]:
         new = [t for t in times if t]
         if not new or span.second is None or _are_equal(span.first.planes, span.second.planes):
             return [span.first.planes] * len(times)
-        return [span.first.planes] * (len(times) - len(new)) + self.between(span, new)
+        made = self.between(span, new)
+        if is_last:
+            self.forget(span)
+        return [span.first.planes] * (len(times) - len(new)) + made
 
     def pictures(self, moments: Iterable[tuple[int, Span, Fraction]]) -> Iterator[tuple[int, Planes]]:
         """Each moment's number with its picture, in order, with a bounded number in flight."""
@@ -66,9 +72,11 @@ class Interpolator(ABC):
         running: deque[tuple[tuple[int, ...], Future[list[Planes]]]] = deque()
         try:
             for span, group in groupby(moments, lambda moment: moment[1]):
-                while batch := list(islice(group, self.frames_per_task)):
+                batch = list(islice(group, self.frames_per_task))
+                while batch:
                     numbers, _, times = zip(*batch, strict=True)
-                    running.append((numbers, pool.submit(self._task, span, times)))
+                    batch = list(islice(group, self.frames_per_task))
+                    running.append((numbers, pool.submit(self._task, span, times, is_last=not batch)))
                     if len(running) > self.workers:
                         numbers, task = running.popleft()
                         yield from zip(numbers, task.result(), strict=True)

@@ -58,6 +58,8 @@ class VideoFormat:
         context.thread_type, context.thread_count = "AUTO", 0
         if encoding.encoder == "libx264" and width * height >= LARGE_FRAME and "preset" in encoding.options:
             context.thread_count = min(os.cpu_count() or 1, 16)  # each thread holds several frames
+            if context.thread_count <= 4:  # and so does the one that only looks ahead
+                context.options["x264opts"] = "sync-lookahead=0"
         tag(context, encoding.colour)
         if self.container.has_global_header:
             context.flags |= Flags.global_header
