@@ -19,6 +19,7 @@ from framerate.models.sampling import box_blur, centres, log_length, outside, re
 FEATURES = 8
 CODE = 32
 LOCAL = 16
+SOFTEST = 0.5  # share of a pixel that may come from the guides; more would score higher, and dissolve things
 
 
 class Pair(NamedTuple):
@@ -83,6 +84,7 @@ class Cure(nn.Module):
         )
         # Where motion is in doubt, part of the sharp warps gives way to softer pictures.
         softness = softness.tanh() * unrest
+        softness = softness * ((softness.sum(1, keepdim=True).relu() / SOFTEST).square() + 1).rsqrt()
         first, second = warped[:, :3].chunk(2)
         tint = (
             softness[:, :1] * first + softness[:, 1:2] * second + softness[:, 2:] * sketch + residual * (0.03 * unrest)

@@ -10,7 +10,7 @@ from framerate.models.recipe import Recipe, render
 from framerate.models.sampling import box_blur, resize
 from framerate.training.windows import Batch
 
-DETAIL_WEIGHT = 0.7
+MISPLACED_DETAIL, LOST_DETAIL = 0.25, 1.5
 
 
 def per_sample(values: Tensor) -> Tensor:
@@ -38,9 +38,12 @@ def frame_loss(recipe: Recipe, batch: Batch) -> tuple[Tensor, dict[str, float]]:
 
     # Errors alone reward blur, and a soft frame between sharp ones flickers.
     detail, true_detail = (F.avg_pool2d((p - box_blur(p)).abs(), 8) for p in (luma, batch.true_luma))
-    lost = per_sample((detail - true_detail).abs()) / (per_sample(true_detail) + 0.002)
+    misplaced, lost = (
+        per_sample(gap) / (per_sample(true_detail) + 0.002)
+        for gap in ((detail - true_detail).abs(), true_detail - detail)
+    )
     figures = {
         "psnr": float(-10 * torch.log10(squared.detach() + 1e-6).mean()),
         "detail": float(detail.detach().mean() / true_detail.mean().clamp(min=1e-6)),
     }
-    return (loss + DETAIL_WEIGHT * lost).mean(), figures
+    return (loss + MISPLACED_DETAIL * misplaced + LOST_DETAIL * lost.square()).mean(), figures
