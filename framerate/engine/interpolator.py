@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from framerate.core.frames import Layout, Planes, Span
+from framerate.core.streams import in_context
 
 T = TypeVar("T")
 TASK_BYTES = 2**25  # of new frames that one task returns
@@ -72,11 +73,9 @@ class Interpolator(ABC):
         running: deque[tuple[tuple[int, ...], Future[list[Planes]]]] = deque()
         try:
             for span, group in groupby(moments, lambda moment: moment[1]):
-                batch = list(islice(group, self.frames_per_task))
-                while batch:
-                    numbers, _, times = zip(*batch, strict=True)
-                    batch = list(islice(group, self.frames_per_task))
-                    running.append((numbers, pool.submit(self._task, span, times, is_last=not batch)))
+                for batch, following in in_context(_batches(group, self.frames_per_task), 0, 1):
+                    numbers, _, times = zip(*batch or (), strict=True)
+                    running.append((numbers, pool.submit(self._task, span, times, is_last=not following)))
                     if len(running) > self.workers:
                         numbers, task = running.popleft()
                         yield from zip(numbers, task.result(), strict=True)
@@ -85,6 +84,10 @@ class Interpolator(ABC):
                 yield from zip(numbers, task.result(), strict=True)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _batches(items: Iterator[T], size: int) -> Iterator[list[T]]:
+    return iter(lambda: list(islice(items, size)), [])
 
 
 def _are_equal(first: Planes, second: Planes) -> bool:

@@ -13,7 +13,7 @@ from framerate.models import bilateral
 from framerate.models.bilateral import BilateralNet, Motion, Picked
 from framerate.models.layers import Conv, Residual, UNet, output_conv, planar
 from framerate.models.paths import Window
-from framerate.models.recipe import Recipe
+from framerate.models.recipe import SHARPEST, Recipe
 from framerate.models.sampling import box_blur, centres, log_length, outside, resize, sample, shifted, squash
 
 FEATURES = 8
@@ -42,7 +42,7 @@ class Cure(nn.Module):
         self.fuse = UNet((CODE, 64, 96, 128), (1, 2, 2, 1))
         self.read_code = Conv(CODE, LOCAL, 1)
         self.read_local = Conv(LOCAL, LOCAL, 1)
-        self.decode = nn.Sequential(Residual(LOCAL), output_conv(LOCAL, 16))
+        self.decode = nn.Sequential(Residual(LOCAL), output_conv(LOCAL, 17))
 
     def features(self, guides: Tensor) -> Tensor:
         """Once per frame."""
@@ -74,7 +74,7 @@ class Cure(nn.Module):
         code = self.gather_local(local) + self.gather_features(carried) + self.gather_motion(picked.hidden)
         code = F.interpolate(self.read_code(self.fuse(code.relu_())), size, mode="bilinear")
         answer = planar(self.decode((code + self.read_local(local)).relu_()))
-        nudges, lean, overlay, softness, residual = answer.split([8, 1, 1, 3, 3], 1)
+        nudges, lean, overlay, softness, residual, sharpen = answer.split([8, 1, 1, 3, 3, 1], 1)
 
         nudges = torch.cat(nudges.chunk(2, 1))
         nudge = (
@@ -92,7 +92,8 @@ class Cure(nn.Module):
         sharp = 1 - softness.sum(1, keepdim=True)
         later = torch.sigmoid(balance + 3 * lean) * sharp
         odds = (overlay * 6 + stays_put * 5 - 3).clamp(max=13).exp()
-        return Recipe(((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later]), odds, tint, t), picked
+        offsets, weights = ((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later])
+        return Recipe(offsets, weights, odds, sharpen.tanh() * SHARPEST * unrest, tint, t), picked
 
 
 @lru_cache(maxsize=16)

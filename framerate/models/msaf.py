@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from framerate.models.attention import Context, Pyramid
 from framerate.models.cure import Cure, Pair, alignment
 from framerate.models.layers import Conv, Residual, output_conv, planar
-from framerate.models.recipe import Recipe
+from framerate.models.recipe import SHARPEST, Recipe
 from framerate.models.sampling import (
     box_blur,
     centres,
@@ -46,7 +46,7 @@ class Synthesis(nn.Module):
         super().__init__()
         self.read_features = nn.Sequential(Residual(WIDTHS[0]), Conv(WIDTHS[0], LOCAL, 1))
         self.read_evidence = Conv(EVIDENCE, LOCAL, 1)
-        self.estimate = nn.Sequential(Residual(LOCAL), output_conv(LOCAL, 2 * 4 * TAPS + 8))
+        self.estimate = nn.Sequential(Residual(LOCAL), output_conv(LOCAL, 2 * 4 * TAPS + 9))
 
     def forward(
         self, features: Tensor, evidence: Tensor, guides: Tensor, base: Recipe, estimate: Tensor, unrest: Tensor
@@ -54,7 +54,8 @@ class Synthesis(nn.Module):
         """A recipe that improves on `base`, whose picture is `estimate`; and its logit in the occlusion map."""
         local = F.interpolate(self.read_features(features), evidence.shape[-2:], mode="bilinear")
         answer = planar(self.estimate((local + self.read_evidence(evidence)).relu_()))
-        kernels, lean, keep, soften, overlay, occlusion, residual = answer.split([8 * TAPS, 1, 1, 1, 1, 1, 3], 1)
+        kernels, single, residual = answer.split([8 * TAPS, 6, 3], 1)
+        lean, keep, soften, sharpen, overlay, occlusion = single.split(1, 1)
         free, along, logits = torch.cat(kernels.chunk(2, 1)).unflatten(1, (4, TAPS)).split([2, 1, 1], 1)
 
         reach, bias = (constant(values, answer.device).view(-1, 1, 1) for values in (TAP_REACH, TAP_LOGITS))
@@ -71,7 +72,8 @@ class Synthesis(nn.Module):
         further = shares * (logits[:, 0] * 3 + bias).softmax(1)[:, 1:] * unrest.repeat(2, 1, 1, 1)
         hedges = (sample(guides, centres(guides)[:, :, None] + offsets[:, :, 1:]) * further[:, None]).sum(2)
         weights, odds = shares - further.sum(1, keepdim=True), base.overlay * (overlay * 4).clamp(-8, 8).exp()
-        return Recipe(offsets[:, :, :1], weights, odds, tint + torch.add(*hedges.chunk(2)), base.t), occlusion
+        sharpen, tint = base.sharpen + sharpen.tanh() * SHARPEST * unrest, tint + torch.add(*hedges.chunk(2))
+        return Recipe(offsets[:, :, :1], weights, odds, sharpen, tint, base.t), occlusion
 
 
 class Msaf(nn.Module):
@@ -100,14 +102,17 @@ class Msaf(nn.Module):
             torch.cat([coarse.offsets, fine.offsets], 2),
             torch.cat([coarse.weights * (1 - shares), fine.weights * shares], 1),
             torch.lerp(coarse.overlay, fine.overlay, share),
+            torch.lerp(coarse.sharpen, fine.sharpen, share),
             torch.lerp(coarse.tint, fine.tint, share),
             t,
         )
 
 
 def _resized(recipe: Recipe, size: Sequence[int]) -> Recipe:
-    offsets, weights, overlay, tint = (resize(field, size) for field in (recipe.offsets[:, :, 0], *recipe[1:4]))
-    return Recipe(offsets[:, :, None], weights, overlay, tint, recipe.t)
+    offsets, weights, overlay, sharpen, tint = (
+        resize(field, size) for field in (recipe.offsets[:, :, 0], *recipe[1:5])
+    )
+    return Recipe(offsets[:, :, None], weights, overlay, sharpen, tint, recipe.t)
 
 
 def _evidence(pictures: Tensor, bases: Sequence[Recipe]) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:

@@ -17,6 +17,7 @@ from torch import Tensor
 from framerate.models.sampling import centres_of, constant, sample, shrink
 
 STILL_LEVEL = 4 / 255  # a pixel that changes by this much is a quarter as likely to be an overlay
+SHARPEST = 0.15
 CRISPNESS = 0.75  # matches the usual bicubic kernel half way between pixels
 
 
@@ -24,6 +25,7 @@ class Recipe(NamedTuple):
     offsets: Tensor  # 2Nx2xKxHxW: K taps into either frame, as changes of position
     weights: Tensor  # 2NxKxHxW
     overlay: Tensor  # Nx1xHxW: odds that an unchanged pixel belongs to something that stays put
+    sharpen: Tensor  # Nx1xHxW: how much of the second derivative to take out, since mixing taps softens
     tint: Tensor  # Nx3xHxW: added at the end; YUV, where the weights leave room for it
     t: Tensor  # Nx1x1x1
 
@@ -95,14 +97,13 @@ def render(recipe: Recipe, planes: Tensor, still: Tensor, tint: Tensor | None, r
     # is cubic interpolation wherever motion is smooth, at less than half the cost.
     fraction = (shifts.detach() * constant((size[1] / 2, size[0] / 2), device).view(2, 1, 1, 1)).frac_().abs_()
     blur = _total(fraction.addcmul_(fraction, fraction, value=-1).mul_(weights.detach()))
+    blur = torch.add(enlarge(recipe.sharpen, size, wider), blur, alpha=CRISPNESS)
     inside = slice(rows.start - wider.start, rows.stop - wider.start)
     padded = F.pad(frame, (1, 1, 1 - inside.start, 1 - wider.stop + rows.stop), mode="replicate")
     frame = frame[..., inside, :]
     across = (padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]).sub_(frame, alpha=2)
     down = (padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1]).sub_(frame, alpha=2)
-    frame = torch.addcmul(frame, across, blur[:, :1, inside], value=-CRISPNESS).addcmul_(
-        down, blur[:, 1:, inside], value=-CRISPNESS
-    )
+    frame = torch.addcmul(frame, across, blur[:, :1, inside], value=-1).addcmul_(down, blur[:, 1:, inside], value=-1)
 
     odds = enlarge(recipe.overlay, size, rows) * still[..., band, :]
     first, second = planes[..., band, :].chunk(2)

@@ -18,7 +18,7 @@ from framerate.training.scenes import Scene
 
 SIZE = 112
 GENERATED, REAL = 5, 3  # pairs of a batch
-COARSE_SHARE, COARSE_BATCHES = 0.6, 2  # most steps skip the dear, finest level, and see more pairs instead
+COARSE_SHARE, COARSE_BATCHES = 0.3, 2  # some steps skip the dear, finest level, and see more pairs instead
 REMEMBERED = 1500  # scenes kept to be shown again, turned another way
 NEW_CHAINS = 0.25  # for each step
 SCATTER = (0.003,) * GENERATED + (0.1,) * REAL  # squared error, in pixels, that a label itself may have

@@ -10,7 +10,7 @@ from framerate.models.recipe import Recipe, render
 from framerate.models.sampling import box_blur, resize
 from framerate.training.windows import Batch
 
-MISPLACED_DETAIL, LOST_DETAIL = 0.25, 1.5
+MISPLACED_DETAIL, LOST_DETAIL = 0.1, 0.5
 
 
 def per_sample(values: Tensor) -> Tensor:

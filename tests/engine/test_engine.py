@@ -50,6 +50,7 @@ def test_bands_make_the_whole(height, width, field_height, field_width, step):
         torch.randn(2, 2, 3, *field),
         torch.rand(2, 3, *field),
         torch.rand(1, 1, *field),
+        torch.rand(1, 1, *field) / 10,
         torch.rand(1, 3, *field),
         torch.rand(1, 1, 1, 1),
     )
