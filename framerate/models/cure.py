@@ -19,6 +19,7 @@ from framerate.models.sampling import box_blur, centres, log_length, outside, re
 FEATURES = 8
 CODE = 32
 LOCAL = 16
+OVERLAY_EDGES = 0.62  # busy textures reach less by chance
 SOFTEST = 0.5  # share of a pixel that may come from the guides; more would score higher, and dissolve things
 
 
@@ -28,6 +29,7 @@ class Pair(NamedTuple):
     motion: Motion
     pictures: Tensor  # 2Nx4: the guides, and the edges that stay put
     stillness: Tensor
+    overlay: Tensor  # the least log odds of an overlay
     features: Tensor
 
 
@@ -51,7 +53,7 @@ class Cure(nn.Module):
     def prepare(self, window: Window, features: Tensor) -> Pair:
         """Once per pair."""
         pictures = torch.cat([window.guides, window.cues[:, 1:].repeat(2, 1, 1, 1)], 1)
-        return Pair(self.bilateral.prepare(window), pictures, window.cues[:, :1], features)
+        return Pair(self.bilateral.prepare(window), pictures, window.cues[:, :1], _plain_overlay(window), features)
 
     def forward(self, pair: Pair, t: Tensor) -> tuple[Recipe, Picked]:
         """The recipe for time `t` (Nx1x1x1), and the first guess at its motion, which training scores too."""
@@ -91,9 +93,17 @@ class Cure(nn.Module):
         )
         sharp = 1 - softness.sum(1, keepdim=True)
         later = torch.sigmoid(balance + 3 * lean) * sharp
-        odds = (overlay * 6 + stays_put * 5 - 3).clamp(max=13).exp()
+        odds = torch.maximum(overlay * 6 + stays_put * 5 - 3, pair.overlay).clamp(max=13).exp()
         offsets, weights = ((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later])
         return Recipe(offsets, weights, odds, sharpen.tanh() * SHARPEST * unrest, tint, t), picked
+
+
+def _plain_overlay(window: Window) -> Tensor:
+    """Log odds that are high where edges stay put although both frames move there, and the pixels between change."""
+    speed = torch.minimum(*box_blur(window.inner[:, :2].abs().sum(1, keepdim=True)).chunk(2))
+    still, edges = box_blur(window.cues).split(1, 1)
+    moves = resize(speed.clamp(max=1), still.shape[-2:]) * ((0.9 - still) * 5).clamp(0, 1)
+    return (edges - OVERLAY_EDGES) * 60 - 20 * (1 - moves)
 
 
 @lru_cache(maxsize=16)

@@ -10,24 +10,23 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from framerate.models.layers import Conv, Residual, output_conv, planar
-from framerate.models.likeness import AROUND, Likeness, LikenessNet
 from framerate.models.matching import CELL, Level
 from framerate.models.sampling import box_blur, log_error, log_length, resize, shifted
 
 NEAR = ((2, 0), (-2, 0), (0, 2), (0, -2))
 FAR = ((4, 4), (-4, 4), (4, -4), (-4, -4))
+SQUARE = tuple((x, y) for y in (-1, 0, 1) for x in (-1, 0, 1))
 CANDIDATES = 14
 STATE = 14
 COARSEST_SIDE = 16
 COARSEST_PASSES = 3  # large motion is won or lost here, where a pass costs least
-LARGEST_SEARCH = 28_000  # pixels of a level on which the whole frame is still searched
+LARGEST_SEARCH = 40_000  # pixels of a level on which the whole frame is still searched
 
 
 class Step(NamedTuple):
     """What one pass over a level gives. Training scores all of it."""
 
     level: Level
-    likeness: Likeness | None
     candidates: Tensor
     choice: Tensor
     picked: Tensor
@@ -55,15 +54,15 @@ class FlowNet(nn.Module):
 
     def __init__(self, width: int = 64, picker_width: int = 48) -> None:
         super().__init__()
-        self.hear = Conv(5 * CANDIDATES + STATE + 2 + 1, picker_width, 1)
-        self.judge = nn.Sequential(Residual(picker_width), Residual(picker_width, 2))
-        self.liken = LikenessNet(STATE + 2)
-        self.heed = output_conv(CANDIDATES + 1, picker_width)
+        self.judge = nn.Sequential(
+            Conv(5 * CANDIDATES + STATE + 2 + 1, picker_width, 1), nn.ReLU(True),
+            Residual(picker_width), Residual(picker_width, 2),
+        )  # fmt: skip
         self.choose = output_conv(picker_width, CANDIDATES)
         self.recall = Conv(picker_width, width, 1, gain=0.5)
         self.observe = Conv(34, width)
         self.refine = nn.Sequential(*(Residual(width, dilation) for dilation in (1, 2, 4, 1)))
-        self.correct = output_conv(width, 2 + 5 + len(AROUND) + 2)
+        self.correct = output_conv(width, 2 + 5 + len(SQUARE) + 2)
         self.remember = Conv(width, STATE, 1, gain=0.5)
 
     def forward(self, pictures: Tensor, passes: int = 1) -> Tensor:
@@ -91,35 +90,26 @@ class FlowNet(nn.Module):
                 yield step
 
     def _step(self, level: Level, coarse: Tensor, state: Tensor, search: bool) -> tuple[Step, Tensor]:
-        likeness = self.liken(level, resize(coarse, level.size), state) if search else None
         with torch.no_grad():
-            candidates, cost, evidence = _candidates(level, coarse, trust(state[:, -2:]), likeness)
-        hidden = self.hear(torch.cat([evidence, state], 1))
-        if likeness:
-            scores = likeness.at(candidates).detach().clamp(min=-12)
-            best = scores.amax(1, keepdim=True)
-            hidden = hidden + self.heed(torch.cat([(scores - best) * 0.5, best + 1], 1))
-            cost = cost - 0.4 * scores
-        hidden = self.judge(hidden.relu_())
+            candidates, cost, evidence = _candidates(level, coarse, trust(state[:, -2:]), search)
+        hidden = self.judge(torch.cat([evidence, state], 1))
         choice = (planar(self.choose(hidden)) * 3 - cost).softmax(1)
         picked = (candidates * choice[:, None]).sum(2)
 
         start = picked.detach()
         features, corrections = level.surroundings(start)
         hidden = self.refine((self.observe(features) + self.recall(hidden)).relu_())
-        free, gates, kernel, doubt = planar(self.correct(hidden)).split([2, 5, len(AROUND), 2], 1)
+        free, gates, kernel, doubt = planar(self.correct(hidden)).split([2, 5, len(SQUARE), 2], 1)
         flow = start + free * 0.5 + (corrections * gates[:, None]).sum(2) + corrections[:, :, 1] * 0.5
         kernel = kernel * 3
-        kernel[:, len(AROUND) // 2] += 3
-        flow = (torch.stack(shifted(flow, AROUND), 2) * kernel.softmax(1)[:, None]).sum(2)
+        kernel[:, len(SQUARE) // 2] += 3
+        flow = (torch.stack(shifted(flow, SQUARE), 2) * kernel.softmax(1)[:, None]).sum(2)
         doubt = doubt * 2
         state = torch.cat([planar(self.remember(hidden)).tanh(), doubt.detach().clamp(-4, 4)], 1)
-        return Step(level, likeness, candidates, choice, picked, flow, doubt), state
+        return Step(level, candidates, choice, picked, flow, doubt), state
 
 
-def _candidates(
-    level: Level, coarse: Tensor, weight: Tensor, likeness: Likeness | None
-) -> tuple[Tensor, Tensor, Tensor]:
+def _candidates(level: Level, coarse: Tensor, weight: Tensor, search: bool) -> tuple[Tensor, Tensor, Tensor]:
     """Nx2xKxhxw flows worth trying, their log costs, and all that speaks for or against them."""
     own, blocky = resize(coarse, level.size), F.interpolate(coarse, level.size, mode="nearest-exact")
     local = [
@@ -129,11 +119,11 @@ def _candidates(
         *shifted(own, FAR),
         own * 0,
         level.reversed(blocky, weight),
-        likeness.best() if likeness else own,
+        level.recoloured(own),
     ]
     flows = torch.stack(local, 2)
     plain, levelled = level.costs(flows)
-    if likeness:
+    if search:
         found = level.searched(own, plain.amin(1))[:, :, None]
         found_plain, found_levelled = level.costs(found)
     else:
