@@ -34,6 +34,7 @@ class Motion(NamedTuple):
     sources: Tensor  # 2Nx6: YUV, velocity (first to second, guide pixels), chance of being hidden
     bends: Tensor
     trust: Tensor
+    nearness: Tensor  # what moves against its surroundings mostly passes in front of them
     fixed_edges: Tensor
 
     @property
@@ -68,7 +69,9 @@ class BilateralNet(nn.Module):
         cells = [torch.cat([forward, -backward]), torch.sigmoid(window.inner[:, 3:4]), trust(window.inner[:, 2:])]
         dense = resize(torch.cat(cells, 1), size)
         sources = torch.cat([resize(window.guides, size), dense[:, :3]], 1)
-        return Motion(sources, self.bend(window, pixel), dense[:, 3:], resize(window.cues[:, 1:], size))
+        against = (dense[:, :2] - box_blur(box_blur(dense[:, :2], 3), 6)).abs().sum(1, keepdim=True)
+        nearness = 1 + (against / 2).clamp(max=5).square()
+        return Motion(sources, self.bend(window, pixel), dense[:, 3:], nearness, resize(window.cues[:, 1:], size))
 
     def forward(self, motion: Motion, t: Tensor) -> Picked:
         """`t` is Nx1x1x1."""
@@ -109,7 +112,8 @@ def _candidates(motion: Motion, travel: Tensor) -> tuple[Tensor, Tensor]:
     both = both + 0.01 * box_blur(box_blur(both), 2)
     in_place = torch.add(*resize(tracks, cells).chunk(2)) / 2
     merged = (both[:, :4] + 1e-6 * in_place) / (both[:, 5:] + 1e-6)
-    own = (totals[:, :4] + 1e-4 * merged.repeat(2, 1, 1, 1)) / (totals[:, 5:] + 1e-4)
+    front = splat(tracks, motion.trust * motion.nearness, landing, cells)
+    own = (front[:, :4] + 1e-4 * merged.repeat(2, 1, 1, 1)) / (front[:, 4:] + 1e-4)
     own, merged = resize(own, size), resize(merged, size)
     options = [*own.chunk(2), *tracks.chunk(2), torch.zeros_like(merged), *shifted(merged, NEIGHBOURS)]
     with torch.no_grad():

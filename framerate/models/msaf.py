@@ -71,7 +71,7 @@ class Synthesis(nn.Module):
         shares = torch.cat([sharp * (1 - later), sharp * later])
         further = shares * (logits[:, 0] * 3 + bias).softmax(1)[:, 1:] * unrest.repeat(2, 1, 1, 1)
         hedges = (sample(guides, centres(guides)[:, :, None] + offsets[:, :, 1:]) * further[:, None]).sum(2)
-        weights, odds = shares - further.sum(1, keepdim=True), base.overlay * (overlay * 4).clamp(-8, 8).exp()
+        weights, odds = shares - further.sum(1, keepdim=True), base.overlay * (overlay * 4).clamp(-2, 8).exp()
         sharpen, tint = base.sharpen + sharpen.tanh() * SHARPEST * unrest, tint + torch.add(*hedges.chunk(2))
         return Recipe(offsets[:, :, :1], weights, odds, sharpen, tint, base.t), occlusion
 
@@ -101,7 +101,7 @@ class Msaf(nn.Module):
         return Recipe(
             torch.cat([coarse.offsets, fine.offsets], 2),
             torch.cat([coarse.weights * (1 - shares), fine.weights * shares], 1),
-            torch.lerp(coarse.overlay, fine.overlay, share),
+            torch.maximum(coarse.overlay, fine.overlay),
             torch.lerp(coarse.sharpen, fine.sharpen, share),
             torch.lerp(coarse.tint, fine.tint, share),
             t,

@@ -36,7 +36,7 @@ CASES = {
     "occlusion edge": (lambda t: over(pan(12 * t), disc(220 + 16 * t, 130, 70), pan(50 - 16 * t, seed=1) + 30), ..., 0),
     "fast limb": (lambda t: over(pan(0), limb(0.24 * t), 245), grown(limb(0.12), 20), 0),
     "fence": (lambda t: over(pan(6 * t), fence(16 * t), 20), ..., 0),
-    "letterbox": (lambda t: over(pan(20 * t).T[:272, :].T.repeat(2, 1)[:, :480], LETTERBOX, 16), ..., 0),
+    "letterbox": (lambda t: over(np.roll(pan(0), int(20 * t), 0), LETTERBOX, 16), ..., 0),
     "frame border": (lambda t: pan(24 * t), np.s_[:, np.r_[:16, -16:0]], 0),
     "flat animation": (cartoon, ..., 0),
     "fade": (lambda t: pan(12 * t) * (1 - 0.4 * t), ..., 0),

@@ -22,12 +22,15 @@ def clip():
 
 
 def test_generated_flow_is_exact(clip):
-    footage, errors, unmoved = Footage([clip], Path("cache")), [], []
+    footage, gains = Footage([clip], Path("cache")), []
     for seed in range(9):
         frames, flow = Scene(Random(seed), footage, 96, 0).render((0.0, 1.0), with_flow=True)
-        errors.append((sample(swap(frames), centres(flow) + flow * pixel_size(flow)) - frames)[:, 0].abs().median())
-        unmoved.append((swap(frames) - frames)[:, 0].abs().mean())
-    assert torch.stack(errors).median() < 0.4 * torch.stack(unmoved).median()
+        exact, *nudged = (
+            (sample(swap(frames), centres(flow) + (flow + nudge) * pixel_size(flow)) - frames)[:, 0].abs().median()
+            for nudge in (0, -1, 1)
+        )
+        gains.append(exact <= min(nudged))
+    assert sum(gains) >= 8
 
 
 @pytest.mark.parametrize(("part", "model"), [("flow", "cure"), ("cure", "cure"), ("msaf", "msaf")])
