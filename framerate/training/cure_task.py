@@ -15,6 +15,7 @@ from framerate.training.frame_loss import frame_loss, per_sample, tempered
 from framerate.training.windows import WindowPool
 
 BATCH = 8
+DETAIL_WEIGHT = 0.5
 SCALES = {1: 1, 2: 4, 3: 4, 4: 3}  # frame pixels to a guide pixel, and how often each is drawn
 
 
@@ -28,7 +29,7 @@ class CureTask:
         batch = pool.batch(BATCH, 56, fresh=0.4)
         (window,) = batch.windows
         recipe, picked = self.network(self.network.prepare(window, self.network.features(window.guides)), batch.t)
-        loss, figures = frame_loss(recipe, batch)
+        loss, figures = frame_loss(recipe, batch, DETAIL_WEIGHT)
 
         # A warp's gradient sees one pixel around it; the candidates' colours tell of distant choices.
         size = picked.sketch.shape[-2:]

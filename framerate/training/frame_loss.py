@@ -10,8 +10,6 @@ from framerate.models.recipe import Recipe, render
 from framerate.models.sampling import box_blur, resize
 from framerate.training.windows import Batch
 
-MISPLACED_DETAIL, LOST_DETAIL = 0.1, 0.5
-
 
 def per_sample(values: Tensor) -> Tensor:
     return values.flatten(1).mean(1)
@@ -22,7 +20,7 @@ def tempered(squared_error: Tensor) -> Tensor:
     return 4 * (squared_error * 1e3 + 0.02) ** 0.25
 
 
-def frame_loss(recipe: Recipe, batch: Batch) -> tuple[Tensor, dict[str, float]]:
+def frame_loss(recipe: Recipe, batch: Batch, detail_weight: float) -> tuple[Tensor, dict[str, float]]:
     luma, chroma = (
         render(recipe, planes, resize(batch.still, planes.shape[-2:]), tint, range(planes.shape[-2]))
         for planes, tint in ((batch.luma, recipe.tint[:, :1]), (batch.chroma, recipe.tint[:, 1:]))
@@ -46,4 +44,4 @@ def frame_loss(recipe: Recipe, batch: Batch) -> tuple[Tensor, dict[str, float]]:
         "psnr": float(-10 * torch.log10(squared.detach() + 1e-6).mean()),
         "detail": float(detail.detach().mean() / true_detail.mean().clamp(min=1e-6)),
     }
-    return (loss + MISPLACED_DETAIL * misplaced + LOST_DETAIL * lost.square()).mean(), figures
+    return (loss + detail_weight * (0.2 * misplaced + lost.square())).mean(), figures

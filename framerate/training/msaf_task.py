@@ -15,6 +15,7 @@ from framerate.training.frame_loss import frame_loss
 from framerate.training.windows import WindowPool
 
 BATCH = 6
+DETAIL_WEIGHT = 1.6  # softness adds up over the levels of a recursion
 SCALES = {(2, 1): 2, (4, 2): 3}  # frame pixels to a pixel of the coarse and the fine guide, and how often
 
 
@@ -28,4 +29,4 @@ class MsafTask:
     def loss(self) -> tuple[Tensor, dict[str, float]]:
         batch = self.rng.choices(self.pools, list(SCALES.values()))[0].batch(BATCH, 48, fresh=0.3)
         pairs = [self.cure.prepare(window, self.cure.features(window.guides)) for window in batch.windows]
-        return frame_loss(self.network(self.cure, pairs), batch)
+        return frame_loss(self.network(self.cure, pairs), batch, DETAIL_WEIGHT)
