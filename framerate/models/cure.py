@@ -13,12 +13,13 @@ from framerate.models import bilateral
 from framerate.models.bilateral import BilateralNet, Motion, Picked
 from framerate.models.layers import Conv, Residual, UNet, output_conv, planar
 from framerate.models.paths import Window
-from framerate.models.recipe import SHARPEST, Recipe
+from framerate.models.recipe import Recipe
 from framerate.models.sampling import box_blur, centres, log_length, outside, resize, sample, shifted, squash
 
 FEATURES = 8
 CODE = 32
 LOCAL = 16
+SHARPEST = 0.15
 OVERLAY_EDGES = 0.62  # busy textures reach less by chance
 SOFTEST = 0.5  # share of a pixel that may come from the guides; more would score higher, and dissolve things
 
@@ -103,7 +104,8 @@ def _plain_overlay(window: Window) -> Tensor:
     speed = torch.minimum(*box_blur(window.inner[:, :2].abs().sum(1, keepdim=True)).chunk(2))
     still, edges = box_blur(window.cues).split(1, 1)
     moves = resize(speed.clamp(max=1), still.shape[-2:]) * ((0.9 - still) * 5).clamp(0, 1)
-    return (edges - OVERLAY_EDGES) * 60 - 20 * (1 - moves)
+    # A line of text goes on through the places where it hardly shows.
+    return F.max_pool2d((edges - OVERLAY_EDGES) * 60 - 20 * (1 - moves), (1, 7), 1, (0, 3))
 
 
 @lru_cache(maxsize=16)

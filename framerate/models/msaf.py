@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from framerate.models.attention import Context, Pyramid
 from framerate.models.cure import Cure, Pair, alignment
 from framerate.models.layers import Conv, Residual, output_conv, planar
-from framerate.models.recipe import SHARPEST, Recipe
+from framerate.models.recipe import Recipe
 from framerate.models.sampling import (
     box_blur,
     centres,
@@ -34,6 +34,7 @@ EVIDENCE, LOCAL = 40, 16
 TAP_LOGITS = (0.0, -3.5, -3.5)
 TAP_REACH = (0.0, 0.15, -0.15)  # at first, the further taps lie along the motion
 TAPS = len(TAP_LOGITS)
+SHARPER = 0.06  # the most that a synthesis adds to the sharpening of its estimate
 
 
 class Synthesis(nn.Module):
@@ -72,7 +73,7 @@ class Synthesis(nn.Module):
         further = shares * (logits[:, 0] * 3 + bias).softmax(1)[:, 1:] * unrest.repeat(2, 1, 1, 1)
         hedges = (sample(guides, centres(guides)[:, :, None] + offsets[:, :, 1:]) * further[:, None]).sum(2)
         weights, odds = shares - further.sum(1, keepdim=True), base.overlay * (overlay * 4).clamp(-2, 8).exp()
-        sharpen, tint = base.sharpen + sharpen.tanh() * SHARPEST * unrest, tint + torch.add(*hedges.chunk(2))
+        sharpen, tint = base.sharpen + sharpen.tanh() * SHARPER * unrest, tint + torch.add(*hedges.chunk(2))
         return Recipe(offsets[:, :, :1], weights, odds, sharpen, tint, base.t), occlusion
 
 
@@ -97,11 +98,12 @@ class Msaf(nn.Module):
             synthesis(x, evidence, pictures[:, :3], base, guess, unrest) for synthesis, x, base, guess in inputs
         )
         share = torch.sigmoid(3 * (towards - against) + 0.3)
+        plain = resize(F.max_pool2d(pairs[0].overlay.clamp(max=13), 3, 1, 1), share.shape[-2:]).exp()
         shares = share.repeat(2, 1, 1, 1)
         return Recipe(
             torch.cat([coarse.offsets, fine.offsets], 2),
             torch.cat([coarse.weights * (1 - shares), fine.weights * shares], 1),
-            torch.maximum(coarse.overlay, fine.overlay),
+            torch.maximum(coarse.overlay, fine.overlay) + plain,
             torch.lerp(coarse.sharpen, fine.sharpen, share),
             torch.lerp(coarse.tint, fine.tint, share),
             t,

@@ -17,7 +17,6 @@ from torch import Tensor
 from framerate.models.sampling import centres_of, constant, sample, shrink
 
 STILL_LEVEL = 4 / 255  # a pixel that changes by this much is a quarter as likely to be an overlay
-SHARPEST = 0.15
 CRISPNESS = 0.75  # matches the usual bicubic kernel half way between pixels
 
 

@@ -30,18 +30,22 @@ def cartoon(t):
 
 
 LETTERBOX = mask(lambda draw: [draw.rectangle((0, top, 480, top + 35), 255) for top in (0, 236)])
-# The scene, where it is scored, and the least PSNR there.
+# The scene, where it is scored, and the least PSNR there. A cross-fade gets 16 to 28.
 CASES = {
-    "small fast object": (lambda t: over(pan(4 * t), disc(200 + 40 * t, 130, 9), 250), disc(220, 130, 32) > 0, 0),
-    "occlusion edge": (lambda t: over(pan(12 * t), disc(220 + 16 * t, 130, 70), pan(50 - 16 * t, seed=1) + 30), ..., 0),
-    "fast limb": (lambda t: over(pan(0), limb(0.24 * t), 245), grown(limb(0.12), 20), 0),
-    "fence": (lambda t: over(pan(6 * t), fence(16 * t), 20), ..., 0),
-    "letterbox": (lambda t: over(np.roll(pan(0), int(20 * t), 0), LETTERBOX, 16), ..., 0),
-    "frame border": (lambda t: pan(24 * t), np.s_[:, np.r_[:16, -16:0]], 0),
-    "flat animation": (cartoon, ..., 0),
-    "fade": (lambda t: pan(12 * t) * (1 - 0.4 * t), ..., 0),
-    "flash": (lambda t: pan(12 * t) + 50 * t, ..., 0),
-    "a tenth of the width": (lambda t: pan(48 * t), ..., 0),
+    "small fast object": (lambda t: over(pan(4 * t), disc(200 + 28 * t, 130, 14), 250), disc(214, 130, 40) > 0, 25),
+    "occlusion edge": (
+        lambda t: over(pan(12 * t), disc(220 + 16 * t, 130, 70), pan(50 - 16 * t, seed=1) + 30),
+        ...,
+        37,
+    ),
+    "fast limb": (lambda t: over(pan(0), limb(0.24 * t), 245), grown(limb(0.12), 20), 22),
+    "fence": (lambda t: over(pan(6 * t), fence(16 * t), 20), ..., 21.5),
+    "letterbox": (lambda t: over(np.roll(pan(0), int(20 * t), 0), LETTERBOX, 16), ..., 32),
+    "frame border": (lambda t: pan(24 * t), np.s_[:, np.r_[:16, -16:0]], 42),
+    "flat animation": (cartoon, ..., 34),
+    "fade": (lambda t: pan(12 * t) * (1 - 0.4 * t), ..., 38),
+    "flash": (lambda t: pan(12 * t) + 50 * t, ..., 38),
+    "a tenth of the width": (lambda t: pan(48 * t), ..., 44),
 }
 
 
@@ -49,14 +53,12 @@ CASES = {
 def test_hard_case(case, model):
     scene, where, least = CASES[case]
     made, truth = middle(scene, model)
-    print("SCORE", case, model, psnr(made, truth, where), psnr(stored((scene(0) + scene(1)) / 2), truth, where))
     assert psnr(made, truth, where) > least
 
 
 @pytest.mark.parametrize(("size", "height"), [((480, 272), 18), ((854, 480), 14), ((1280, 720), 24)])
 def test_thin_still_text_over_a_pan(size, height, model):
     text = scenes.text(size, height)
-    print("SCORE text", model, psnr(*middle(lambda t: over(pan(20 * t, size), text, 235), model), text > 0.5))
     assert psnr(*middle(lambda t: over(pan(20 * t, size), text, 235), model), text > 0.5) > 30
 
 
