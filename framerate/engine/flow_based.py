@@ -25,7 +25,7 @@ from framerate.models.recipe import Recipe, overlay_cues, render
 from framerate.models.sampling import shrink
 
 SMALLEST_GUIDE, SMALLEST_UP_TO = 20_200, 854 * 480  # pixels of a guide, and of the frames that get it
-GUIDE_GROWTH = 0.55  # beyond, a guide grows with this power of the frame
+GUIDE_GROWTH = 0.42  # beyond, a guide grows with this power of the frame
 GPU_BATCH = 8
 WORTH_RECORDING = 100  # source frames
 
@@ -65,7 +65,7 @@ def standard_guide_pixels(layout: Layout) -> float:
 
 
 class FlowInterpolator(DeviceInterpolator):
-    cpu_tile = 384  # its working set stays in the processor's cache
+    cpu_tile = 448  # its working set stays in the processor's cache
     tile_bytes = 400
 
     def __init__(

@@ -113,7 +113,8 @@ def _trace(function: Flat, examples: list[Tensor]) -> Flat:
     inputs = tuple(tensor[...] for tensor in examples)
     with warnings.catch_warnings(action="ignore"):
         traced = torch.jit.trace(with_plain_sizes, inputs, check_trace=False, _store_inputs=False)
-    torch._C._jit_pass_constant_pooling(traced.graph)  # else most of its memory goes to copies of 0, 1 and 2
+    # Otherwise most of its memory goes to copies of 0, 1 and 2.
+    torch._C._jit_pass_constant_pooling(traced.graph)  # type: ignore[attr-defined]
 
     def replay(*tensors: Tensor) -> Sequence[Tensor]:
         with torch.jit.optimized_execution(False):

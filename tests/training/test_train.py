@@ -4,7 +4,6 @@ from random import Random
 import clips
 import pytest
 import scenes
-import torch
 
 import framerate
 from framerate.engine.loading import shipped_weights
