@@ -98,12 +98,11 @@ class Msaf(nn.Module):
             synthesis(x, evidence, pictures[:, :3], base, guess, unrest) for synthesis, x, base, guess in inputs
         )
         share = torch.sigmoid(3 * (towards - against) + 0.3)
-        plain = resize(F.max_pool2d(pairs[0].overlay.clamp(max=13), 3, 1, 1), share.shape[-2:]).exp()
         shares = share.repeat(2, 1, 1, 1)
         return Recipe(
             torch.cat([coarse.offsets, fine.offsets], 2),
             torch.cat([coarse.weights * (1 - shares), fine.weights * shares], 1),
-            torch.maximum(coarse.overlay, fine.overlay) + plain,
+            torch.maximum(coarse.overlay, fine.overlay),
             torch.lerp(coarse.sharpen, fine.sharpen, share),
             torch.lerp(coarse.tint, fine.tint, share),
             t,
