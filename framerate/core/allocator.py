@@ -1,8 +1,9 @@
 """Tuning of the C allocator, for programs that own their process."""
 
 import ctypes
-import os
 import platform
+
+from framerate.core.cores import MOST_WORKERS, cores
 
 TRIM_THRESHOLD, MMAP_THRESHOLD, ARENA_MAX = -1, -3, -8
 
@@ -14,4 +15,4 @@ def keep_freed_memory() -> None:
         library.mallopt(TRIM_THRESHOLD, 2**28)
         library.mallopt(MMAP_THRESHOLD, 2**25)
         # One for each of the model's workers: with fewer they queue for it, and with more every thread hoards.
-        library.mallopt(ARENA_MAX, min(len(os.sched_getaffinity(0)), 6))
+        library.mallopt(ARENA_MAX, min(cores(), MOST_WORKERS))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import threading
 import warnings
+import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -68,17 +69,36 @@ class Replayed(Generic[P, T]):
     def turn_on(self, device: torch.device) -> None:
         self.recorder = {"cuda": _cuda_graph, "cpu": _trace}.get(device.type)
 
+    def turn_on_for_gpu(self, device: torch.device) -> None:
+        """For functions that use autograd or changing weights, which the CPU's trace cannot follow."""
+        if device.type == "cuda":
+            self.turn_on(device)
+
     def turn_off(self) -> None:
         """Run eagerly from now on, and free what the recordings hold."""
         self.recorder = None
         self.recordings.clear()
 
 
+class _Witness(TorchFunctionMode):
+    """Notes the tensors that operators read, without keeping them alive."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: list[weakref.ref[Tensor]] = []
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.seen += [weakref.ref(leaf) for leaf in tree_flatten((args, kwargs))[0] if isinstance(leaf, Tensor)]
+        return function(*args, **kwargs or {})
+
+
 def _cuda_graph(function: Flat, examples: list[Tensor]) -> Flat:
     inputs, graph, stream = [tensor.clone() for tensor in examples], torch.cuda.CUDAGraph(), torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
+    with torch.cuda.stream(stream), _Witness() as witness:
         function(*inputs)  # libraries set themselves up for each stream
+    # The graph reads cached tables by address, so they must outlive their caches.
+    graph.tables = [tensor for reference in witness.seen if (tensor := reference()) is not None]  # type: ignore[attr-defined]
     with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
         outputs = function(*inputs)
 

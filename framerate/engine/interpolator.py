@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
@@ -13,15 +12,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from framerate.core.cores import cores
 from framerate.core.frames import Layout, Planes, Span
 from framerate.core.streams import in_context
 
 T = TypeVar("T")
 TASK_BYTES = 2**25  # of new frames that one task returns
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def once(cache: MutableMapping[Any, Future], key: Any, make: Callable[[], T]) -> T:

@@ -40,7 +40,7 @@ class MsafInterpolator(FlowInterpolator):
             self.workers = 1
 
     def _midpoint(self, prepared: Prepared) -> Picture:
-        return self.rendered(self.msaf(self.cure, prepared.pairs), prepared, lambda values: values)
+        return self.rendered(self.msaf(self.cure, prepared.pairs)[0], prepared, lambda values: values)
 
     def synthesise(self, span: Span, times: Sequence[Fraction]) -> list[Picture]:
         places = [round(t * STEPS) for t in times]

@@ -11,13 +11,13 @@ from fractions import Fraction
 
 import torch
 
+from framerate.core.cores import MOST_WORKERS, cores
 from framerate.core.errors import ModelError
 from framerate.core.frames import Layout, Planes, Span
 from framerate.core.settings import MIN_TILE
-from framerate.engine.interpolator import Interpolator, cores
+from framerate.engine.interpolator import Interpolator
 from framerate.engine.transfer import Picture, Transfer
 
-MOST_WORKERS = 6  # more only wait for the interpreter lock, so further cores go to each worker's operators
 WORKER_PIXELS = 2**25  # of source frames that are worked on at once
 
 

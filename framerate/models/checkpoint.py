@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from framerate.core.errors import ModelError
 from framerate.core.files import atomic
+from framerate.models.migration import grown
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass
@@ -50,9 +51,11 @@ class Checkpoint:
                 for name in file.keys():  # noqa: SIM118 (not a mapping)
                     part, _, key = name.partition(".")
                     checkpoint.parts.setdefault(part, {})[key] = file.get_tensor(name)
+                if header["format"] == 1:
+                    checkpoint.parts = {part: grown(part, state) for part, state in checkpoint.parts.items()}
         except FileNotFoundError as error:
             raise ModelError(f"{path}: no such weights file") from error
-        except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        except (OSError, KeyError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise ModelError(f"{path}: not a framerate weights file") from error
         if not all(value.isfinite().all() for state in checkpoint.parts.values() for value in state.values()):
             raise ModelError(f"{path}: the weights are damaged")

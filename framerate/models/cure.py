@@ -30,7 +30,7 @@ class Pair(NamedTuple):
     motion: Motion
     pictures: Tensor  # 2Nx4: the guides, and the edges that stay put
     stillness: Tensor
-    overlay: Tensor  # the least log odds of an overlay
+    overlay: Tensor  # log odds of an overlay that hold unless the network objects
     features: Tensor
 
 
@@ -45,7 +45,7 @@ class Cure(nn.Module):
         self.fuse = UNet((CODE, 64, 96, 128), (1, 2, 2, 1))
         self.read_code = Conv(CODE, LOCAL, 1)
         self.read_local = Conv(LOCAL, LOCAL, 1)
-        self.decode = nn.Sequential(Residual(LOCAL), output_conv(LOCAL, 17))
+        self.decode = nn.Sequential(Residual(LOCAL), output_conv(LOCAL, 18))
 
     def features(self, guides: Tensor) -> Tensor:
         """Once per frame."""
@@ -77,7 +77,7 @@ class Cure(nn.Module):
         code = self.gather_local(local) + self.gather_features(carried) + self.gather_motion(picked.hidden)
         code = F.interpolate(self.read_code(self.fuse(code.relu_())), size, mode="bilinear")
         answer = planar(self.decode((code + self.read_local(local)).relu_()))
-        nudges, lean, overlay, softness, residual, sharpen = answer.split([8, 1, 1, 3, 3, 1], 1)
+        nudges, lean, overlay, softness, residual, sharpen, veto = answer.split([8, 1, 1, 3, 3, 1, 1], 1)
 
         nudges = torch.cat(nudges.chunk(2, 1))
         nudge = (
@@ -94,7 +94,7 @@ class Cure(nn.Module):
         )
         sharp = 1 - softness.sum(1, keepdim=True)
         later = torch.sigmoid(balance + 3 * lean) * sharp
-        odds = torch.maximum(overlay * 6 + stays_put * 5 - 3, pair.overlay).clamp(max=13).exp()
+        odds = torch.maximum(overlay * 6 + stays_put * 5 - 3, pair.overlay - veto * 10).clamp(max=13).exp()
         offsets, weights = ((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later])
         return Recipe(offsets, weights, odds, sharpen.tanh() * SHARPEST * unrest, tint, t), picked
 

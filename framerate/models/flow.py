@@ -1,4 +1,4 @@
-"""Optical flow in both directions, coarse to fine, with one small network for every level."""
+"""Optical flow in both directions, coarse to fine, for frames of any size."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from framerate.models.layers import Conv, Residual, output_conv, planar
+from framerate.models.likeness import CONTEXT, STEPS, Describer, likeliest, likeness, unlikeness
 from framerate.models.matching import CELL, Level
 from framerate.models.sampling import box_blur, log_error, log_length, resize, shifted
 
@@ -27,6 +28,7 @@ class Step(NamedTuple):
     """What one pass over a level gives. Training scores all of it."""
 
     level: Level
+    chances: Tensor  # the `likeness` around the first candidate
     candidates: Tensor
     choice: Tensor
     picked: Tensor
@@ -49,21 +51,57 @@ def trust(doubt: Tensor) -> Tensor:
     return (doubt[:, :1].clamp(-2, 3) * -0.7).exp() * (0.02 + torch.sigmoid(-doubt[:, 1:2])).square()
 
 
-class FlowNet(nn.Module):
-    """At each level a cell picks among candidate flows, then refines its pick."""
+class Pass(nn.Module):
+    """One pass over a level: each cell picks among candidate flows, then refines its pick."""
 
-    def __init__(self, width: int = 64, picker_width: int = 48) -> None:
+    def __init__(self, width: int, picker_width: int) -> None:
         super().__init__()
         self.judge = nn.Sequential(
-            Conv(5 * CANDIDATES + STATE + 2 + 1, picker_width, 1), nn.ReLU(True),
+            Conv(5 * CANDIDATES + 1 + STATE + 2 + CANDIDATES, picker_width, 1), nn.ReLU(True),
             Residual(picker_width), Residual(picker_width, 2),
         )  # fmt: skip
+        self.read_chances = Conv(len(STEPS), picker_width, 1)
+        self.read_context = Conv(CONTEXT, picker_width, 1, gain=0.5)
         self.choose = output_conv(picker_width, CANDIDATES)
         self.recall = Conv(picker_width, width, 1, gain=0.5)
         self.observe = Conv(34, width)
         self.refine = nn.Sequential(*(Residual(width, dilation) for dilation in (1, 2, 4, 1)))
         self.correct = output_conv(width, 2 + 5 + len(SQUARE) + 2)
         self.remember = Conv(width, STATE, 1, gain=0.5)
+
+    def forward(
+        self, level: Level, context: Tensor, keys: Tensor, before: Tensor, state: Tensor, search: bool
+    ) -> tuple[Step, Tensor]:
+        own = resize(before, level.size)
+        chances = likeness(level, keys, own)
+        with torch.no_grad():
+            matched = likeliest(level, chances, own)
+            candidates, cost, evidence = _candidates(level, before, own, matched, trust(state[:, -2:]), search)
+            unlike = unlikeness(level, keys, candidates)
+        hidden = self.judge[0](torch.cat([evidence, state, unlike - 1], 1)) + self.read_context(context)
+        hidden = self.judge[1:](hidden + self.read_chances((chances * 0.4 + 1).exp().permute(0, 3, 1, 2)))
+        choice = (planar(self.choose(hidden)) * 3 - cost).softmax(1)
+        picked = (candidates * choice[:, None]).sum(2)
+
+        start = picked.detach()
+        features, corrections = level.surroundings(start)
+        hidden = self.refine((self.observe(features) + self.recall(hidden)).relu_())
+        free, gates, kernel, doubt = planar(self.correct(hidden)).split([2, 5, len(SQUARE), 2], 1)
+        flow = start + free * 0.5 + (corrections * gates[:, None]).sum(2) + corrections[:, :, 1] * 0.5
+        kernel = kernel * 3
+        kernel[:, len(SQUARE) // 2] += 3
+        flow = (torch.stack(shifted(flow, SQUARE), 2) * kernel.softmax(1)[:, None]).sum(2)
+        doubt = doubt * 2
+        state = torch.cat([planar(self.remember(hidden)).tanh(), doubt.detach().clamp(-4, 4)], 1)
+        return Step(level, chances, candidates, choice, picked, flow, doubt), state
+
+
+class FlowNet(nn.Module):
+    """A wide network serves all coarse levels, where cells are few, and a narrow one the finest."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.describe, self.coarse, self.finest = Describer(), Pass(96, 64), Pass(64, 48)
 
     def forward(self, pictures: Tensor, passes: int = 1) -> Tensor:
         """Match 2Nx3xHxW YUV (first frames, then second; sides a multiple of 4).
@@ -79,39 +117,23 @@ class FlowNet(nn.Module):
         levels = pyramid(pictures)
         flow = pictures.new_zeros(len(pictures), 2, *levels[0].size)
         state = pictures.new_zeros(len(pictures), STATE + 2, *levels[0].size)
-        pixel = levels[0].pixel
+        pixel, context = levels[0].pixel, None
         for level in levels:
             flow, state, pixel = flow * (pixel / level.pixel), resize(state, level.size), level.pixel
+            context, keys = self.describe(level, context)
             is_finest = level is levels[-1]
             search = not is_finest and level.other_luma[0].numel() <= LARGEST_SEARCH
             for _ in range(COARSEST_PASSES if level is levels[0] else 1 if is_finest else passes):
-                step, state = self._step(level, flow, state, search)
+                step, state = (self.finest if is_finest else self.coarse)(level, context, keys, flow, state, search)
                 flow = step.flow.detach()
                 yield step
 
-    def _step(self, level: Level, coarse: Tensor, state: Tensor, search: bool) -> tuple[Step, Tensor]:
-        with torch.no_grad():
-            candidates, cost, evidence = _candidates(level, coarse, trust(state[:, -2:]), search)
-        hidden = self.judge(torch.cat([evidence, state], 1))
-        choice = (planar(self.choose(hidden)) * 3 - cost).softmax(1)
-        picked = (candidates * choice[:, None]).sum(2)
 
-        start = picked.detach()
-        features, corrections = level.surroundings(start)
-        hidden = self.refine((self.observe(features) + self.recall(hidden)).relu_())
-        free, gates, kernel, doubt = planar(self.correct(hidden)).split([2, 5, len(SQUARE), 2], 1)
-        flow = start + free * 0.5 + (corrections * gates[:, None]).sum(2) + corrections[:, :, 1] * 0.5
-        kernel = kernel * 3
-        kernel[:, len(SQUARE) // 2] += 3
-        flow = (torch.stack(shifted(flow, SQUARE), 2) * kernel.softmax(1)[:, None]).sum(2)
-        doubt = doubt * 2
-        state = torch.cat([planar(self.remember(hidden)).tanh(), doubt.detach().clamp(-4, 4)], 1)
-        return Step(level, candidates, choice, picked, flow, doubt), state
-
-
-def _candidates(level: Level, coarse: Tensor, weight: Tensor, search: bool) -> tuple[Tensor, Tensor, Tensor]:
+def _candidates(
+    level: Level, before: Tensor, own: Tensor, matched: Tensor, weight: Tensor, search: bool
+) -> tuple[Tensor, Tensor, Tensor]:
     """Nx2xKxhxw flows worth trying, their log costs, and all that speaks for or against them."""
-    own, blocky = resize(coarse, level.size), F.interpolate(coarse, level.size, mode="nearest-exact")
+    blocky = F.interpolate(before, level.size, mode="nearest-exact")
     local = [
         own,
         blocky,
@@ -119,7 +141,7 @@ def _candidates(level: Level, coarse: Tensor, weight: Tensor, search: bool) -> t
         *shifted(own, FAR),
         own * 0,
         level.reversed(blocky, weight),
-        level.recoloured(own),
+        matched,
     ]
     flows = torch.stack(local, 2)
     plain, levelled = level.costs(flows)

@@ -38,10 +38,6 @@ PATCH_WAVES = tuple(
     )
     for f in range(5)
 )
-COLOUR_REACH = 4  # cells
-COLOUR_STEPS = tuple(
-    (x, y) for y in range(-COLOUR_REACH, COLOUR_REACH + 1) for x in range(-COLOUR_REACH, COLOUR_REACH + 1)
-)
 SEARCHED_SHARE = 0.1
 DISTANCE_PENALTY = 0.004
 
@@ -84,24 +80,6 @@ class Level:
         """The opposite direction's flow, turned round and carried to where it lands."""
         totals = swap(splat(-flow, trust, self.centres + flow * self.pixel, self.size))
         return (totals[:, :2] + 1e-4 * flow) / (totals[:, 2:] + 1e-4)
-
-    def recoloured(self, flow: Tensor) -> Tensor:
-        """`flow`, moved to the nearby cell of most similar colour: limbs bend too much for patches to match."""
-        height, width = self.size
-        gains = constant((1, 1.5, 1.5), flow.device).view(1, 3, 1, 1)
-        own = self.means * gains
-        other = F.pad(sample(swap(own), self.centres + flow * self.pixel), (COLOUR_REACH,) * 4, mode="replicate")
-        others = other.unfold(2, height, 1).unfold(3, width, 1)  # N, channel, down, across, h, w
-        cost = sum((others[:, channel] - own[:, channel, None, None]).abs_() for channel in range(3))
-        assert isinstance(cost, Tensor)
-        cost = cost.flatten(1, 2).clamp_(max=0.12)
-        steps = constant(COLOUR_STEPS, flow.device)
-        cost = (box_blur(cost) * 1.5).add_(cost).add_(steps.norm(dim=1).view(-1, 1, 1), alpha=0.005)
-        # Packing each index under its cost is several times faster than `argmin` across channels.
-        order = torch.arange(len(steps), device=flow.device).view(-1, 1, 1)
-        best = cost.mul_(4096).floor_().mul_(128).add_(order).amin(1).long() % 128
-        step = steps[best].permute(0, 3, 1, 2) * CELL
-        return step + sample(flow, self.centres + step * self.pixel, "nearest")
 
     def searched(self, flow: Tensor, cost: Tensor) -> Tensor:
         """`flow`, with the worst-matched cells given their best match in the whole other frame."""

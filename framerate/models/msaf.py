@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from framerate.models import aligner
 from framerate.models.attention import Context, Pyramid
 from framerate.models.cure import Cure, Pair, alignment
 from framerate.models.layers import Conv, Residual, output_conv, planar
@@ -30,7 +31,7 @@ from framerate.models.sampling import (
 )
 
 WIDTHS = (32, 48, 80, 112)
-EVIDENCE, LOCAL = 40, 16
+EVIDENCE, LOCAL = 40, 24
 TAP_LOGITS = (0.0, -3.5, -3.5)
 TAP_REACH = (0.0, 0.15, -0.15)  # at first, the further taps lie along the motion
 TAPS = len(TAP_LOGITS)
@@ -80,26 +81,30 @@ class Synthesis(nn.Module):
 class Msaf(nn.Module):
     def __init__(self) -> None:
         super().__init__()
+        self.align = aligner.Aligner()
+        self.read_aligned = Conv(aligner.WIDTH, WIDTHS[0], 1, gain=0.5)
         self.pyramid = Pyramid(EVIDENCE, WIDTHS)
         self.context = Context(12, (16, 24, 32, 48), WIDTHS[0])
         self.syntheses = nn.ModuleList([Synthesis(), Synthesis()])
 
-    def forward(self, cure: Cure, pairs: Sequence[Pair]) -> Recipe:
-        """The midpoint's recipe, from a pair seen on a coarse guide and on a fine one."""
+    def forward(self, cure: Cure, pairs: Sequence[Pair]) -> tuple[Recipe, list[Tensor]]:
+        """The midpoint's recipe, from a pair seen on a coarse guide and on a fine one; and the aligner's moves."""
         pictures = pairs[1].pictures
         with torch.no_grad():
             t = pictures.new_full((len(pictures) // 2, 1, 1, 1), 0.5)
             bases = [_resized(cure(pair, t)[0], pictures.shape[-2:]) for pair in pairs]
+        bases, aligned, history = self._aligned(pictures[:, :3], bases)
+        with torch.no_grad():
             evidence, warps, estimates, unrest = _evidence(pictures, bases)
             evidence = self.context.downs[0].packed(evidence)  # type: ignore[operator]
-        features = self.pyramid(evidence)
+        features = self.pyramid(evidence) + self.read_aligned(aligned)
         inputs = zip(self.syntheses, (features, features + self.context(warps)), bases, estimates, strict=True)
         (coarse, against), (fine, towards) = (
             synthesis(x, evidence, pictures[:, :3], base, guess, unrest) for synthesis, x, base, guess in inputs
         )
         share = torch.sigmoid(3 * (towards - against) + 0.3)
         shares = share.repeat(2, 1, 1, 1)
-        return Recipe(
+        recipe = Recipe(
             torch.cat([coarse.offsets, fine.offsets], 2),
             torch.cat([coarse.weights * (1 - shares), fine.weights * shares], 1),
             torch.maximum(coarse.overlay, fine.overlay),
@@ -107,6 +112,17 @@ class Msaf(nn.Module):
             torch.lerp(coarse.tint, fine.tint, share),
             t,
         )
+        return recipe, history
+
+    def _aligned(self, guides: Tensor, bases: list[Recipe]) -> tuple[list[Recipe], Tensor, list[Tensor]]:
+        pixel = pixel_size(guides)[..., None]
+        moves = torch.cat([base.offsets for base in bases], 2) / pixel
+        change, features, history = self.align(guides, moves, torch.cat([base.weights for base in bases], 1))
+        speed = torch.sub(*moves[:, :, 1].chunk(2)).abs().sum(1, keepdim=True)
+        unrest = torch.add(speed, torch.sub(*guides[:, :1].chunk(2)).abs(), alpha=50).tanh_()
+        offsets = torch.addcmul(moves, change, unrest.repeat(2, 1, 1, 1)[:, :, None]) * pixel
+        moved = [base._replace(offsets=own) for base, own in zip(bases, offsets.split(1, 2), strict=True)]
+        return moved, features, history
 
 
 def _resized(recipe: Recipe, size: Sequence[int]) -> Recipe:

@@ -65,12 +65,15 @@ def _row_taps(source: int, target: int, rows: range, planes: int, device: torch.
 
 
 def enlarge(field: Tensor, size: torch.Size, rows: range) -> Tensor:
-    """Those rows of `field` resized to `size`: four times as fast as `interpolate`.
+    """Those rows of `field` resized to `size`: on the CPU, four times as fast as `interpolate`.
 
     Columns go first, while there are few rows; then each new row is a weighted sum of two whole rows.
     """
     if field.shape[-2:] == size:
         return field[..., rows.start : rows.stop, :]
+    if not field.is_cpu:  # the way below has too little parallel work for a GPU
+        positions = centres_of(*size, field.device)[:, :, rows.start : rows.stop].expand(len(field), -1, -1, -1)
+        return sample(field.flatten(1, -3), positions).unflatten(1, field.shape[1:-2])
     band, taps, shares = _row_taps(field.shape[-2], size[0], rows, field.shape[:-2].numel(), field.device)
     wide = F.interpolate(field[..., band, :].flatten(0, -2)[None], size[1], mode="linear")[0]
     return F.embedding_bag(taps, wide, mode="sum", per_sample_weights=shares).view(

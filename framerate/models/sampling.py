@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+FEW = 2  # pictures in a batch
+
 
 @lru_cache(maxsize=512)
 def constant(values: tuple, device: torch.device) -> Tensor:
@@ -86,6 +88,9 @@ def resize(picture: Tensor, size: Sequence[int]) -> Tensor:
     """Bilinear, without a low-pass filter: to enlarge, or to halve."""
     if tuple(size) == picture.shape[-2:]:
         return picture
+    if not picture.is_cpu and len(picture) > FEW and picture.stride(-1) == 1 and picture.dtype == torch.float32:
+        # On a GPU, `interpolate` takes the planes of a batch one after another.
+        return sample(picture, centres_of(*size, picture.device).expand(len(picture), -1, -1, -1))
     return F.interpolate(picture, tuple(size), mode="bilinear")
 
 

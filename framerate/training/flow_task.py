@@ -1,97 +1,87 @@
-"""Training the flow network: exact flow on generated scenes, photometric error on real pairs."""
+"""Training the flow network, on generated pairs with exact flow and on real pairs that it labels itself.
+
+A real pair's label comes from an easier problem: two steps through the frame between, seen larger.
+"""
 
 from __future__ import annotations
 
-from random import Random
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from framerate.models.flow import FlowNet, Step
-from framerate.models.sampling import box_blur, centres, outside, pixel_size, resize, sample, swap
+from framerate.engine.graphs import Replayed
+from framerate.models.flow import FlowNet
+from framerate.models.matching import CELL
+from framerate.models.sampling import centres, outside, pixel_size, resize, sample, shrink, swap
+from framerate.training.examples import EVEN_GAPS, PAIR_SIDE, generated_pair, real_triplet
+from framerate.training.flow_loss import Truth, step_loss
 from framerate.training.footage import Footage
-from framerate.training.scenes import Scene
+from framerate.training.pool import Pool, Sample, Supply
+from framerate.training.variation import by_frame, by_sample, graded, turned
+from framerate.training.windows import guides_of
 
-SIZE = 128
-GENERATED, REAL = 6, 1
-REMEMBERED = 1500  # scenes kept to be shown again, turned another way
+# The side of the pictures; and with it, the generated and the real pairs in a batch, and the passes on each level.
+KINDS = {112: (4, 2, 1), 128: (3, 1, 1), 160: (2, 1, 2)}
+SIDES = (112, 112, 112, 128, 160, 160)
+LABELLING_SIDE = 288
 
 
 class FlowTask:
-    def __init__(self, footage: Footage, rng: Random, device: torch.device, flow: FlowNet) -> None:
-        self.network, self.footage, self.rng, self.device = flow, footage, rng, device
-        self.scenes: list[tuple[Tensor, Tensor]] = []
+    def __init__(self, footage: Footage, supply: Supply, flow: FlowNet) -> None:
+        self.network, self.supply = flow, supply
+        labelled = Replayed(self._labelled)
+        labelled.turn_on_for_gpu(supply.device)
+        self.pools = (
+            Pool(supply, partial(generated_pair, footage), _exact, share=0.85, showings=5),
+            Pool(supply, partial(real_triplet, footage, EVEN_GAPS), labelled, share=0.15),
+        )
 
-    def _batch(self) -> tuple[Tensor, Tensor]:
-        rng = self.rng
-        for _ in range(GENERATED // 3 if self.scenes else GENERATED):
-            self.scenes.append(Scene(rng, self.footage, SIZE, 0.08).render((0.0, 1.0), with_flow=True))
-        del self.scenes[:-REMEMBERED]
-        generated = [_turned(rng, *scene) for scene in rng.sample(self.scenes, GENERATED)]
-        pictures = [frames for frames, _ in generated]
-        for _ in range(REAL):
-            run, first, gap = self.footage.pick_span(rng, (1, 2, 2, 3, 4, 6))
-            pictures.append(run.random_crop(rng, [first, first + gap], rng.choice((2, 2, 3)) * SIZE, SIZE))
-        flows = torch.stack([flow for _, flow in generated], 1)
-        return torch.stack(pictures, 1).flatten(0, 1).to(self.device), flows.flatten(0, 1).to(self.device)
+    def _labelled(self, triplets: Sample) -> Sample:
+        count, size = len(triplets["luma"]), (PAIR_SIDE, PAIR_SIDE)
+        luma, chroma = (by_frame(triplets[name]) / 255 for name in ("luma", "chroma"))
+        ends, middle = guides_of(luma, chroma, LABELLING_SIDE).split([2 * count, count])
+        middle = middle.repeat(2, 1, 1, 1)
+        inward, outward = self.network(torch.cat([ends, middle]), passes=2).chunk(2)
+        half_way = centres(inward) + inward[:, :2] * pixel_size(ends)
+        onward = sample(swap(outward), half_way)
+        flow = inward[:, :2] + onward[:, :2]
 
-    def loss(self) -> tuple[Tensor, dict[str, float]]:
-        pictures, truth = self._batch()
-        targets = centres(truth) + truth * pixel_size(truth)
-        round_trip = (truth + sample(swap(truth), targets, "nearest")).abs().sum(1, keepdim=True)
-        hidden = torch.maximum((round_trip > 1.5).float(), outside(targets))
+        round_trip = (inward[:, :2] + sample(outward[:, :2], half_way)).abs().sum(1, keepdim=True)
+        colours = shrink(torch.cat([ends, middle], 1), flow.shape[-2:])
+        change = (sample(colours[:, 3:], half_way) - colours[:, :3]).abs().sum(1, keepdim=True)
+        doubt = torch.maximum(inward[:, 2:3], onward[:, 2:3]).exp() + round_trip
+        sure = (-(doubt / CELL).square() - (change / 0.12).square()).exp() * (1 - outside(half_way))
+        labels = F.interpolate(torch.cat([flow * (PAIR_SIDE / LABELLING_SIDE), sure], 1), size, mode="bilinear")
+        pictures = (guides_of(luma[: 2 * count], chroma[: 2 * count], PAIR_SIDE) * 255).round().byte()
+        parts = {"luma": pictures[:, :1], "chroma": pictures[:, 1:], "flow": labels.half()}
+        return {name: by_sample(part, count) for name, part in parts.items()}
+
+    def draw(self) -> Sample:
+        side = self.supply.rng.choice(SIDES)
+        parts = [pool.draw(count * self.supply.scale) for pool, count in zip(self.pools, KINDS[side], strict=False)]
+        drawn = turned(
+            self.supply.rng, {name: torch.cat([part[name] for part in parts]) for name in parts[0]}, ["flow"]
+        )
+        pictures = by_frame(torch.cat(graded(drawn["luma"], drawn["chroma"]), 2))
+        return {"pictures": resize(pictures, (side, side)), "flow": by_frame(drawn["flow"]).float()}
+
+    def loss(self, drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
+        pictures, (flow, sure) = drawn["pictures"], drawn["flow"].split([2, 1], 1)
+        side, count = pictures.shape[-1], len(pictures) // 2
+        generated, _, passes = KINDS[side]
+        targets = centres(flow) + flow * pixel_size(flow)
+        round_trip = (flow + sample(swap(flow), targets, "nearest")).abs().sum(1, keepdim=True)
+        hidden = torch.maximum((round_trip > 2).float(), outside(targets))
+        is_exact = (torch.arange(2 * count, device=flow.device) % count < generated * self.supply.scale).float()
+        truth = Truth(flow, hidden, sure, is_exact.view(-1, 1, 1, 1))
         total = pictures.new_zeros(())
-        steps = list(self.network.steps(pictures, passes=self.rng.choice((1, 1, 2))))
-        for step in steps:
-            share = (step.level.pictures.shape[-1] / SIZE) ** 0.5
-            supervised, error = _flow_loss(step, truth, hidden)
-            total = total + share * (supervised + 0.6 * _photometric_loss(step))
-        return total, {"flow error": float(error)}
+        for step in self.network.steps(pictures, passes):
+            loss, figures = step_loss(step, truth)
+            total = total + (step.level.pictures.shape[-1] / side) ** 0.5 * loss
+        return total, figures
 
 
-def _turned(rng: Random, frames: Tensor, flow: Tensor) -> tuple[Tensor, Tensor]:
-    for channel, dim in ((0, -1), (1, -2)):
-        if rng.random() < 0.5:
-            frames, flow = frames.flip(dim), flow.flip(dim)
-            flow[:, channel] *= -1
-    return (frames.mT, flow.mT.flip(1)) if rng.random() < 0.3 else (frames, flow)
-
-
-def _generated(values: Tensor) -> Tensor:
-    return values.unflatten(0, (2, -1))[:, :GENERATED].flatten(0, 1)
-
-
-def _flow_loss(step: Step, truth: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-    """The loss on the generated scenes, and their mean flow error."""
-    height, width = step.level.size
-    points = F.interpolate(truth, (2 * height, 2 * width), mode="nearest-exact")
-    points = F.pixel_unshuffle(points * (pixel_size(truth) / step.level.pixel), 2).unflatten(1, (2, 4))
-    hidden = F.adaptive_avg_pool2d(hidden, (height, width))
-    # Cells at a motion edge are few, and they are what a viewer sees go wrong.
-    edges = (points.mean(2) - box_blur(points.mean(2))).abs().sum(1, keepdim=True).clamp(max=1)
-    # And a wrong flow matters as far as it lands on the wrong colour.
-    level = step.level
-    landed = sample(swap(level.means), level.centres + step.candidates[:, :, 0] * level.pixel)
-    harm = (_generated(landed - level.means).abs().sum(1, keepdim=True) * 12).clamp(max=2)
-    weight = (1 - 0.5 * hidden) * (0.6 + edges + harm * (1 - hidden))
-
-    def distance(flows: Tensor) -> Tensor:
-        """NxKxhxw: from each of K flows to four true points in each cell, made robust."""
-        squared = (_generated(flows)[:, :, :, None] - points[:, :, None]).square().sum(1)
-        return ((squared + 0.003).log() * 0.35).exp().mean(2)
-
-    refined, picked = distance(torch.stack([step.flow, step.picked], 2)).split(1, 1)
-    expected = (distance(step.candidates) * _generated(step.choice)).sum(1, keepdim=True)
-    doubt = _generated(step.doubt)
-    error = refined.detach() ** (1 / 0.7)
-    calibration = F.smooth_l1_loss(doubt[:, :1], error.log()) + F.binary_cross_entropy_with_logits(doubt[:, 1:], hidden)
-    return (weight * (refined + 0.3 * picked + 0.3 * expected)).mean() + 0.15 * calibration, error.mean()
-
-
-def _photometric_loss(step: Step) -> Tensor:
-    level = step.level
-    targets = centres(level.pictures) + resize(step.flow * level.pixel, level.pictures.shape[-2:])
-    difference = sample(level.other_luma, targets) - level.pictures[:, :1]
-    visible = resize(torch.sigmoid(-step.doubt[:, 1:].detach()), level.pictures.shape[-2:]) * (1 - outside(targets))
-    return (visible * (difference.square() * 2500 + 0.3).log()).mean() * 0.5
+def _exact(pairs: Sample) -> Sample:
+    return pairs | {"flow": F.pad(pairs["flow"], (0, 0, 0, 0, 0, 1), value=1)}

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 from random import Random
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from framerate.core.cores import cores
 from framerate.core.errors import InputError
 from framerate.media.containers import is_pattern
 from framerate.media.excerpts import excerpts
@@ -19,18 +23,29 @@ from framerate.media.opening import open_source
 from framerate.models.sampling import resize, shrink
 
 RUN_LENGTH = 48
-SHORT_SIDES = (480, 360, 720, 540)
+SHORT_SIDES = (540, 400, 720, 480)
 RUNS_IN_ALL = 380  # about 10 GB at most
+MOST_DECODERS = 16
+
+
+@lru_cache(maxsize=200)
+def _mapped(path: Path) -> np.ndarray:
+    """Kept outside its `Run`, which is sent to the workers."""
+    return np.load(path, mmap_mode="r")
 
 
 class Run:
     """Consecutive yuv420p frames of one clip."""
 
     def __init__(self, path: Path) -> None:
-        self.frames = np.load(path, mmap_mode="r")
+        self.path = path
         self.height, self.width = self.frames.shape[1] * 2 // 3, self.frames.shape[2]
         small = self.frames[:, : self.height : 8, ::8].astype(np.float32)
         self.change = np.abs(np.diff(small, axis=0)).mean((1, 2)) + 0.01
+
+    @property
+    def frames(self) -> np.ndarray:
+        return _mapped(self.path)
 
     def is_steady(self, first: int, last: int) -> bool:
         """Whether these frames exist, with neither a cut nor a repeat among them."""
@@ -40,31 +55,62 @@ class Run:
         return bool(change.min() > 0.3 * change.max())
 
     def crop(self, indices: Sequence[int], top: int, left: int, height: int, width: int) -> tuple[Tensor, Tensor]:
-        """Luma and chroma in 0..1. All four numbers are even."""
+        """Luma and chroma as bytes. All four numbers are even."""
         flat = self.frames.reshape(len(self.frames), -1)
         luma = self.frames[:, top : top + height, left : left + width]
         chroma = flat[:, self.height * self.width :].reshape(len(flat), 2, self.height // 2, -1)
         chroma = chroma[..., top // 2 : (top + height) // 2, left // 2 : (left + width) // 2]
         chosen = list(indices)
-        return torch.from_numpy(luma[chosen])[:, None] / 255, torch.from_numpy(chroma[chosen]) / 255
+        return torch.from_numpy(luma[chosen])[:, None], torch.from_numpy(chroma[chosen])
 
     def random_crop(self, rng: Random, indices: Sequence[int], side: int, size: int) -> Tensor:
         """A square of up to `side` pixels from anywhere in these frames, as YUV of `size` pixels."""
         side = min(side, self.height, self.width) // 2 * 2
         top, left = (rng.randint(0, (extent - side) // 2) * 2 for extent in (self.height, self.width))
         luma, chroma = self.crop(indices, top, left, side, side)
-        return torch.cat([shrink(luma, (size, size)), resize(chroma, (size, size))], 1)
+        return torch.cat([shrink(luma / 255, (size, size)), resize(chroma / 255, (size, size))], 1)
+
+    def shot(self, rng: Random, indices: Sequence[int], size: int) -> tuple[Tensor, Tensor]:
+        """A square that holds much of these frames and some of their action, as `size` pixels. It may pan."""
+        short = min(self.height, self.width)
+        side = min(max(size, int(short * rng.uniform(0.5, 1.1))), short) // 2 * 2
+        steps = np.array(indices) - min(indices)
+        pace, tries = rng.choice((0, 0, 0, 2, 6)) * side / size, []
+        for _ in range(2):
+            paths = []
+            for room in ((self.height - side) // 2, (self.width - side) // 2):  # in pairs of pixels
+                fastest = room // steps.max()
+                path = steps * min(max(round(rng.gauss(0, pace / 2)), -fastest), fastest)
+                paths.append(2 * (path + rng.randint(-path.min(), room - path.max())))
+            tries.append(np.stack(paths, 1))
+
+        def action(corners: np.ndarray) -> float:
+            (top, left), (one, other) = corners[0], indices[:2]
+            square = self.frames[:, top : top + side : 8, left : left + side : 8]
+            return np.square(square[one].astype(np.float32) - square[other]).mean()
+
+        corners = max(tries, key=action)
+        crops = [self.crop([index], top, left, side, side) for index, (top, left) in zip(indices, corners, strict=True)]
+        luma, chroma = (
+            F.interpolate(torch.cat(planes), (extent, extent), mode="bicubic", antialias=True)
+            for planes, extent in zip(zip(*crops, strict=True), (size, size // 2), strict=True)
+        )
+        return luma.contiguous(), chroma.contiguous()
 
 
 class Footage:
     def __init__(self, clips: Sequence[Path], cache: Path) -> None:
         most = max(1, RUNS_IN_ALL // len(clips))
-        self.runs: list[Run] = []
-        for clip in clips:
+
+        def runs_of(clip: Path) -> list[Run]:
             try:
-                self.runs += map(Run, _decoded(clip, cache, most))
+                return list(map(Run, _decoded(clip, cache, most)))
             except (InputError, FileNotFoundError) as error:
                 raise InputError(f"{clip}: {error if isinstance(error, InputError) else 'no such file'}") from error
+
+        with ThreadPoolExecutor(min(cores(), MOST_DECODERS)) as executor:
+            distinct = {clip.resolve(): clip for clip in clips}.values()
+            self.runs = [run for runs in executor.map(runs_of, distinct) for run in runs]
         if not self.runs:
             raise InputError("the clips are too short to train on: one needs at least 5 frames")
         # Lively footage teaches more.

@@ -6,9 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from framerate.models.flow import trust
 from framerate.models.recipe import Recipe, render
 from framerate.models.sampling import box_blur, resize
-from framerate.training.windows import Batch
+from framerate.training.windows import GUIDES, Batch
 
 
 def per_sample(values: Tensor) -> Tensor:
@@ -20,7 +21,15 @@ def tempered(squared_error: Tensor) -> Tensor:
     return 4 * (squared_error * 1e3 + 0.02) ** 0.25
 
 
-def frame_loss(recipe: Recipe, batch: Batch, detail_weight: float) -> tuple[Tensor, dict[str, float]]:
+def astray(moves: Tensor, side: int, batch: Batch) -> Tensor:
+    """How far 2Nx2xK `moves`, in pixels of a guide of `side`, are from hindsight's. The best of the K counts most."""
+    hindsight = resize(batch.hindsight, moves.shape[-2:])
+    distance = ((moves * (GUIDES["fine"] / side) - hindsight[:, :2, None]).square().sum(1) + 0.1).pow(0.35)
+    weight = (trust(hindsight[:, 2:]) * 2).clamp(max=1)[:, 0]
+    return (weight * torch.lerp(distance.amin(1), distance.mean(1), 0.4)).mean()
+
+
+def frame_loss(recipe: Recipe, batch: Batch, detail_weight: float) -> tuple[Tensor, dict[str, Tensor]]:
     luma, chroma = (
         render(recipe, planes, resize(batch.still, planes.shape[-2:]), tint, range(planes.shape[-2]))
         for planes, tint in ((batch.luma, recipe.tint[:, :1]), (batch.chroma, recipe.tint[:, 1:]))
@@ -41,7 +50,7 @@ def frame_loss(recipe: Recipe, batch: Batch, detail_weight: float) -> tuple[Tens
         for gap in ((detail - true_detail).abs(), true_detail - detail)
     )
     figures = {
-        "psnr": float(-10 * torch.log10(squared.detach() + 1e-6).mean()),
-        "detail": float(detail.detach().mean() / true_detail.mean().clamp(min=1e-6)),
+        "psnr": -10 * torch.log10(squared + 1e-6).mean(),
+        "detail": detail.mean() / true_detail.mean().clamp(min=1e-6),
     }
     return (loss + detail_weight * (0.2 * misplaced + lost.square())).mean(), figures

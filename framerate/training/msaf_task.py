@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-from random import Random
-
-import torch
 from torch import Tensor
 
 from framerate.models.cure import Cure
 from framerate.models.flow import FlowNet
 from framerate.models.msaf import Msaf
+from framerate.training.examples import WINDOW_SIDE
 from framerate.training.footage import Footage
-from framerate.training.frame_loss import frame_loss
-from framerate.training.windows import WindowPool
+from framerate.training.frame_loss import astray, frame_loss
+from framerate.training.pool import Sample, Supply
+from framerate.training.windows import GUIDES, Windows, unpacked
 
-BATCH = 6
-DETAIL_WEIGHT = 1.6  # softness adds up over the levels of a recursion
-SCALES = {(2, 1): 2, (4, 2): 3}  # frame pixels to a pixel of the coarse and the fine guide, and how often
+BATCH = 2
+DETAIL_WEIGHT = 0.8  # softness adds up over the levels of a recursion
+SIDES = (WINDOW_SIDE, WINDOW_SIDE, WINDOW_SIDE // 2)
 
 
 class MsafTask:
-    def __init__(
-        self, footage: Footage, rng: Random, device: torch.device, flow: FlowNet, cure: Cure, msaf: Msaf
-    ) -> None:
-        self.network, self.cure, self.rng = msaf, cure, rng
-        self.pools = [WindowPool(flow, footage, rng, device, scales, midpoints=True) for scales in SCALES]
+    def __init__(self, footage: Footage, supply: Supply, flow: FlowNet, cure: Cure, msaf: Msaf) -> None:
+        self.network, self.cure, self.supply = msaf, cure, supply
+        self.windows = Windows(flow, 2, footage, supply, midpoints=True)
 
-    def loss(self) -> tuple[Tensor, dict[str, float]]:
-        batch = self.rng.choices(self.pools, list(SCALES.values()))[0].batch(BATCH, 48, fresh=0.3)
+    def draw(self) -> Sample:
+        return self.windows.draw(BATCH * self.supply.scale, tuple(GUIDES), self.supply.rng.choice(SIDES))
+
+    def loss(self, drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
+        batch = unpacked(drawn)
         pairs = [self.cure.prepare(window, self.cure.features(window.guides)) for window in batch.windows]
-        return frame_loss(self.network(self.cure, pairs), batch, DETAIL_WEIGHT)
+        recipe, rounds = self.network(self.cure, pairs)
+        loss, figures = frame_loss(recipe, batch, DETAIL_WEIGHT)
+        misses = [astray(moves, GUIDES["fine"], batch) for moves in rounds]
+        return loss + 0.06 * sum(misses), figures | {"flow error": misses[-1]}

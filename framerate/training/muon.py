@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-MOMENTUM, DECAY = 0.95, 0.02
+MOMENTUM, DECAY = 0.95, 0.05
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 
 
@@ -21,20 +22,33 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
+        stacks = defaultdict(list)
         for matrix in group["params"]:
-            if matrix.grad is not None:
-                momentum = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
-                update = _orthogonal(matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM))
-                rate = group["lr"] * max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5
-                matrix.mul_(1 - group["lr"] * DECAY).sub_(update, alpha=rate)
+            # A GPU gains more from one padded stack than the padding costs.
+            stacks[matrix.shape if matrix.is_cpu else None].append(matrix)
+        for matrices in stacks.values():
+            shapes = [sorted(matrix.shape) for matrix in matrices]
+            stack = matrices[0].new_zeros(len(matrices), *map(max, zip(*shapes, strict=True)))
+            for matrix, padded in zip(matrices, stack, strict=True):
+                if not self.state[matrix]:
+                    self.state[matrix]["momentum_buffer"] = torch.zeros_like(matrix)
+                momentum = self.state[matrix]["momentum_buffer"].lerp_(matrix.grad, 1 - MOMENTUM)
+                torch.lerp(matrix.grad, momentum, MOMENTUM, out=_place_of(matrix, padded))
+            kept = 1 - group["lr"] * DECAY
+            for matrix, update in zip(matrices, _orthogonal(stack) * group["lr"], strict=True):
+                matrix.mul_(kept).sub_(_place_of(matrix, update), alpha=max(1, len(matrix) / matrix.shape[1]) ** 0.5)
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
+def _place_of(matrix: Tensor, padded: Tensor) -> Tensor:
+    """Tall matrices lie on their side."""
+    rows, columns = matrix.shape
+    return (padded.T if rows > columns else padded)[:rows, :columns]
+
+
+def _orthogonal(stack: Tensor) -> Tensor:
     linear, cubic, quintic = NEWTON_SCHULZ
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    stack = stack / stack.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
-    return matrix
+        gram = stack @ stack.mT
+        stack = torch.baddbmm(stack, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), stack, beta=linear)
+    return stack

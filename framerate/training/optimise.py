@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import fmean
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
+from framerate.engine.graphs import Replayed
 from framerate.models.layers import Conv
 from framerate.training.muon import Muon
+from framerate.training.pool import Sample
 
 MUON_RATE, ADAM_RATE = 0.006, 0.002
 WARM_UP_STEPS = 60
 REPORT_SECONDS = 60
+
+
+class Task(Protocol):
+    def draw(self) -> Sample:
+        """The next batch."""
+
+    def loss(self, drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
+        """With figures to report. A GPU replays it, so it may depend on the batch's shapes but not on its values."""
 
 
 @dataclass
@@ -29,39 +38,57 @@ class Optimiser:
     """Muon on the hidden convolutions and Adam on the rest, decaying linearly to zero."""
 
     def __init__(self, network: nn.Module, strength: float = 1) -> None:
-        self.parameters = [p for p in network.parameters() if p.requires_grad]
-        hidden = {m.weight for m in network.modules() if isinstance(m, Conv) and not m.is_output}
+        self.parameters = dict(network.named_parameters())
+        hidden = {f"{name}.weight" for name, m in network.named_modules() if isinstance(m, Conv) and not m.is_output}
+        self.names = {
+            "muon": [name for name in self.parameters if name in hidden],
+            "adam": [name for name in self.parameters if name not in hidden],
+        }
+        matrices, rest = ([self.parameters[name] for name in names] for names in self.names.values())
+        is_cuda = rest[0].is_cuda
         self.parts: dict[str, torch.optim.Optimizer] = {
-            "muon": Muon([p for p in self.parameters if p in hidden]),
-            "adam": torch.optim.Adam([p for p in self.parameters if p not in hidden], betas=(0.9, 0.98)),
+            "muon": Muon(matrices),
+            "adam": torch.optim.Adam(rest, betas=(0.9, 0.98), fused=is_cuda, capturable=is_cuda),
         }
         self.rates = {"muon": MUON_RATE * strength, "adam": ADAM_RATE * strength}
         self.progress = Progress()
 
-    def run(self, loss: Callable[[], tuple[Tensor, dict[str, float]]], seconds: float) -> Iterator[dict[str, float]]:
+    def run(self, task: Task, seconds: float) -> Iterator[dict[str, float]]:
         """Train until `seconds` are spent in all, pausing each minute with the mean figures."""
-        progress = self.progress
+        progress, parameters = self.progress, list(self.parameters.values())
+
+        @Replayed
+        def slope(drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
+            loss, figures = task.loss(drawn)
+            gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+            flat = torch.cat([gradient.flatten() for gradient in gradients])
+            clipped = (flat / flat.norm().clamp(min=1)).nan_to_num_(0, 0, 0)  # all zero, if any was not finite
+            return clipped, {name: value.detach() for name, value in ({"loss": loss} | figures).items()}
+
+        step = Replayed(self._step)
+        slope.turn_on_for_gpu(parameters[0].device)
+        step.turn_on_for_gpu(parameters[0].device)
         while progress.seconds < seconds:
-            figures = defaultdict(list)
+            history = []
             pause = min(seconds, progress.seconds + REPORT_SECONDS)
             while progress.seconds < pause:
                 start = time.monotonic()
-                value, measured = loss()
-                self._step(value, min((progress.steps + 1) / WARM_UP_STEPS, 1, 1.25 * (1 - progress.seconds / seconds)))
-                for name, figure in {"loss": float(value.detach()), **measured}.items():
-                    figures[name].append(figure)
+                flat, figures = slope(task.draw())
+                scale = min((progress.steps + 1) / WARM_UP_STEPS, 1, 1.25 * (1 - progress.seconds / seconds))
+                step(flat, flat.new_full((), scale))
+                history.append(torch.stack(list(figures.values())))
                 progress.steps += 1
                 progress.seconds += time.monotonic() - start
-            yield {name: fmean(values) for name, values in figures.items()}
+            yield dict(zip(figures, torch.stack(history).nanmean(0).tolist(), strict=True))
 
-    def _step(self, loss: Tensor, scale: float) -> None:
-        loss.backward()
-        is_sound = nn.utils.clip_grad_norm_(self.parameters, 1.0).isfinite()
+    def _step(self, flat: Tensor, scale: Tensor) -> tuple[()]:
+        parameters = self.parameters.values()
+        for parameter, gradient in zip(parameters, flat.split([p.numel() for p in parameters]), strict=True):
+            parameter.grad = gradient.view_as(parameter)
         for name, part in self.parts.items():
             part.param_groups[0]["lr"] = self.rates[name] * scale
-            if is_sound:
-                part.step()
-            part.zero_grad()
+            part.step()
+        return ()
 
     def state(self) -> dict:
         return {"progress": vars(self.progress)} | {name: part.state_dict() for name, part in self.parts.items()}
@@ -69,4 +96,5 @@ class Optimiser:
     def restore(self, state: dict) -> None:
         self.progress = Progress(**state["progress"])
         for name, part in self.parts.items():
-            part.load_state_dict(state[name])
+            # The settings stay this device's.
+            part.load_state_dict(part.state_dict() | {"state": state[name]["state"]})

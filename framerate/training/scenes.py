@@ -78,23 +78,19 @@ class Scene:
         self.rng, self.footage, self.size = rng, footage, size
         self.is_cartoon = rng.random() < 0.08
         self.shutter = rng.choice((0, 0, 0.15, 0.35))
-        pace = math.exp(rng.uniform(math.log(0.025), math.log(0.35)))
+        pace = math.exp(rng.uniform(math.log(0.018), math.log(0.35)))
         pan = _vector(rng, pace * rng.choice((0, 0.1, 0.5, 1, 1)))
         camera = _trajectory(rng, pan, min(abs(pan), 0.2) * rng.choice((0.1, 0.3, 0.6)))
         camera = replace(camera, place=camera.place / 4, pose=complex(math.log(1.5), camera.pose.imag))
         self.layers = [(self._smeared(self._texture(size * 3 // 2), camera), camera)]
-        has_figure = rng.random() < 0.5
-        for _ in range(rng.choice((0, 1, 2) if has_figure else (0, 2, 3, 3, 4, 5))):
+        figures = rng.choice((0, 0, 1, 1, 2))
+        for _ in range(rng.choice((0, 1, 2) if figures else (0, 2, 3, 3, 4, 5))):
             self._add_object(pan * rng.choice((0, 1)) + _vector(rng, pace * rng.choice((0.3, 1))), pace)
-        if has_figure:
-            self._add_figure(pan * rng.choice((0, 1)) + _vector(rng, 0.07))
-        self.overlays = []
-        if rng.random() < overlay_chance:
-            self.overlays.append((self._overlay_paint(), shapes.mask(shapes.text, rng, size)))
-        if rng.random() < overlay_chance / 2:
-            self.overlays.append((shapes.cartoon(rng, size), shapes.mask(shapes.logo, rng, size)))
+        for _ in range(figures):
+            self._add_figure(pan * rng.choice((0, 1)) + _vector(rng, rng.choice((0.02, 0.07))))
+        self.overlays = shapes.overlays(rng, size, overlay_chance)
         if rng.random() < 0.06:
-            bar = torch.cat([self._overlay_paint().expand(3, size, size), shapes.mask(shapes.bars, rng, size)])
+            bar = torch.cat([shapes.plain(rng).expand(3, size, size), shapes.mask(shapes.bars, rng, size)])
             self.layers.append((bar, Trajectory(0j, 0j, 0j, 0j, 0j, 0, ())))
 
     def _texture(self, size: int) -> Tensor:
@@ -102,13 +98,9 @@ class Scene:
             return shapes.cartoon(self.rng, size)
         return self.footage.texture(self.rng, size)
 
-    def _overlay_paint(self) -> Tensor:
-        grey = torch.tensor([self.rng.choice((0.063, 0.92, 0.92)), 0.5, 0.5]).view(3, 1, 1)
-        return self.rng.choice((grey, grey, shapes.colour(self.rng)))
-
     def _add_object(self, velocity: complex, pace: float) -> None:
         rng = self.rng
-        painter = rng.choices((shapes.blob, shapes.ball, shapes.fence), (6, 2.5, 1))[0]
+        painter = rng.choices((shapes.blob, shapes.ball, shapes.fence, shapes.specks), (6, 3, 1.2, 0.6))[0]
         texture = torch.lerp(self._texture(self.size), shapes.colour(rng), rng.choice((0, 0, 0, 0.4, 0.8)))
         if painter is shapes.ball:
             velocity *= 1.6
@@ -126,8 +118,8 @@ class Scene:
         rng, size = self.rng, self.size // 2
         texture = self._texture(size)
         paints = [torch.lerp(texture, shapes.colour(rng), rng.choice((0.3, 0.7, 0.9))) for _ in range(3)]
-        centre = complex(rng.uniform(-0.4, 0.4), rng.uniform(-0.4, 0.4))
-        length, vigour = rng.uniform(0.15, 0.45), rng.uniform(0.15, 0.6)
+        centre = complex(rng.uniform(-0.55, 0.55), rng.uniform(-0.5, 0.5))
+        length, vigour = rng.uniform(0.1, 0.42), rng.uniform(0.1, 0.55)
         parts = [
             (
                 shapes.blob,
@@ -161,26 +153,38 @@ class Scene:
         steps = (smear * (tap / (taps - 1) - 0.5) for tap in range(taps))
         return torch.stack([layer.roll((round(s.imag), round(s.real)), (1, 2)) for s in steps]).mean(0)
 
+    def _covered(self, alpha: Tensor, path: Trajectory, clock: Tensor) -> tuple[slice, slice]:
+        """The rows and columns of the frame that a layer may touch."""
+        cells = F.max_pool2d(alpha[None], len(alpha) // 24, ceil_mode=True)[0].nonzero()
+        if not len(cells):
+            return slice(1), slice(1)
+        corners = (cells + torch.tensor([(0, 0), (0, 1), (1, 0), (1, 1)])[:, None]) * (len(alpha) // 24)
+        y, x = (corners * (2 / len(alpha)) - 1).unbind(2)
+        columns, rows = (((place + 1) * (self.size / 2)).aminmax() for place in path.to_frame(x, y, clock))
+        top, left = (int((span.min - 3).clamp(0, self.size - 1)) for span in (rows, columns))
+        return slice(top, max(top + 1, int(rows.max) + 4)), slice(left, max(left + 1, int(columns.max) + 4))
+
     def render(self, times: Sequence[float], with_flow: bool = False) -> tuple[Tensor, Tensor]:
         """YUV frames; and, if asked, each frame's flow in pixels to the one that mirrors it in `times`."""
         rng, count = self.rng, len(times)
         clock = torch.tensor(times).view(-1, 1, 1)
         frames = torch.zeros(count, 3, self.size, self.size)
         flow = torch.zeros(count, 2, self.size, self.size)
-        grid = centres(frames)
         for layer, path in self.layers:
-            x, y = path.to_layer(grid[:, 0], grid[:, 1], clock)
             is_opaque = len(layer) == 3
+            area = (..., slice(None), slice(None)) if is_opaque else (..., *self._covered(layer[3], path, clock))
+            grid = centres(frames)[area]
+            x, y = path.to_layer(grid[:, 0], grid[:, 1], clock)
             padding = "reflection" if is_opaque else "zeros"
             seen = F.grid_sample(layer.expand(count, -1, -1, -1), torch.stack([x, y], 3), "bilinear", padding, False)
             alpha = torch.ones(1) if is_opaque else seen[:, 3:]
-            if path.velocity and rng.random() < 0.4:  # light and shade move over the surface
-                shade = resize(torch.randn(1, 1, *[rng.choice((2, 5, 12))] * 2), frames.shape[-2:])
-                seen[:, :1] *= 1 + shade * (clock[:, None] - 0.5) * rng.uniform(0, 0.12)
-            frames = frames * (1 - alpha) + seen[:, :3]
+            if path.velocity and rng.random() < 0.5:  # light and shade move over the surface
+                shade = resize(torch.randn(1, 1, *[rng.choice((2, 5, 12, 30))] * 2), frames.shape[-2:])[area]
+                seen[:, :1] *= 1 + shade * (clock[:, None] - 0.5) * rng.uniform(0, 0.1 if is_opaque else 0.3)
+            frames[area].mul_(1 - alpha).add_(seen[:, :3])
             if with_flow:
                 moved = torch.stack(path.to_frame(x, y, clock.flip(0)), 1) - grid
-                flow = torch.lerp(flow, moved, alpha.round())
+                flow[area].lerp_(moved, alpha.round())
         return self._filmed(frames, clock[:, None]), flow * (self.size / 2)
 
     def _filmed(self, frames: Tensor, clock: Tensor) -> Tensor:

@@ -41,6 +41,13 @@ def ball(draw: ImageDraw.ImageDraw, rng: Random, size: int) -> None:
     draw.polygon(_outline(rng, size / 2, size / 2, size * rng.uniform(0.015, 0.07)), fill=255)
 
 
+def specks(draw: ImageDraw.ImageDraw, rng: Random, size: int) -> None:
+    """Spray, snow or leaves."""
+    for _ in range(rng.randint(5, 50)):
+        x, y = (size * rng.uniform(0.15, 0.85) for _ in range(2))
+        draw.polygon(_outline(rng, x, y, size * rng.uniform(0.003, 0.02)), fill=255)
+
+
 def limb(draw: ImageDraw.ImageDraw, rng: Random, size: int) -> None:
     """A bent bar that starts at the centre, about which its layer turns."""
     points, angle = [(size / 2, size / 2)], rng.uniform(0, math.tau)
@@ -98,6 +105,22 @@ def bars(draw: ImageDraw.ImageDraw, rng: Random, size: int) -> None:
 def colour(rng: Random) -> Tensor:
     """3x1x1 YUV."""
     return torch.tensor([rng.uniform(0.06, 0.92), rng.gauss(0.5, 0.08), rng.gauss(0.5, 0.08)]).view(3, 1, 1)
+
+
+def plain(rng: Random) -> Tensor:
+    """Mostly white or black, as text and bars are."""
+    grey = torch.tensor([rng.choice((0.063, 0.92, 0.92)), 0.5, 0.5]).view(3, 1, 1)
+    return rng.choice((grey, grey, colour(rng)))
+
+
+def overlays(rng: Random, size: int, chance: float) -> list[tuple[Tensor, Tensor]]:
+    """The paint and the mask of text, and half as often of a logo. Some are watermarks."""
+    layers = []
+    if rng.random() < chance:
+        layers.append((plain(rng).expand(3, size, size), mask(text, rng, size)))
+    if rng.random() < chance / 2:
+        layers.append((cartoon(rng, size), mask(logo, rng, size)))
+    return [(paint, alpha * rng.choice((1, 1, 1, 1, rng.uniform(0.4, 0.9)))) for paint, alpha in layers]
 
 
 def cartoon(rng: Random, size: int) -> Tensor:

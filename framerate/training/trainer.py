@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 import platform
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +10,9 @@ from random import Random
 from typing import Any
 
 import torch
-from torch import nn
 
-from framerate.core.errors import OutputError, UsageError
-from framerate.core.files import atomic, remove
+from framerate.core.errors import OutputError
+from framerate.core.files import remove
 from framerate.core.settings import Settings
 from framerate.engine.loading import shipped_weights
 from framerate.media.opening import videos_in
@@ -27,8 +25,9 @@ from framerate.training.flow_task import FlowTask
 from framerate.training.footage import Footage
 from framerate.training.msaf_task import MsafTask
 from framerate.training.optimise import Optimiser
+from framerate.training.pool import supply_for
+from framerate.training.state import restore_state, save_state
 
-STATE_FORMAT = 1
 TASKS: dict[str, Any] = {"flow": FlowTask, "cure": CureTask, "msaf": MsafTask}
 
 
@@ -76,7 +75,7 @@ def train(plan: Plan) -> Iterator[dict[str, float]]:
     trained = networks[plan.part]
     optimiser = Optimiser(trained, plan.strength)
     if state_file.exists():
-        _resume(state_file, plan.part, trained, optimiser, device)
+        restore_state(state_file, plan.part, trained, optimiser)
 
     clips = [clip for path in plan.clips for clip in videos_in(path) or [path]]
     try:
@@ -86,25 +85,17 @@ def train(plan: Plan) -> Iterator[dict[str, float]]:
             remove(plan.work)
         raise
     plan.work.mkdir(parents=True, exist_ok=True)
-    task = TASKS[plan.part](footage, Random(f"{plan.seed} {optimiser.progress.steps}"), device, **networks)
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{platform.machine()} {device.type}"
     earlier = [] if plan.from_scratch else checkpoint.records.get(plan.part, [])
-    for figures in optimiser.run(task.loss, plan.minutes * 60):
-        progress = {"steps": optimiser.progress.steps, "minutes": round(optimiser.progress.seconds / 60, 2)}
-        record = {"command": plan.command(), "clips": len(clips), "hardware": hardware, **progress}
-        with atomic(state_file) as partial:
-            torch.save(
-                {
-                    "format": STATE_FORMAT,
-                    "part": plan.part,
-                    "network": trained.state_dict(),
-                    "optimiser": optimiser.state(),
-                },
-                partial,
-            )
-        checkpoint.update(Checkpoint({plan.part: trained.state_dict()}, {plan.part: [*earlier, record]}))
-        checkpoint.save(plan.output)
-        yield progress | figures
+    with supply_for(device, Random(f"{plan.seed} {optimiser.progress.steps}")) as supply:
+        task = TASKS[plan.part](footage, supply, **networks)
+        for figures in optimiser.run(task, plan.minutes * 60):
+            progress = {"steps": optimiser.progress.steps, "minutes": round(optimiser.progress.seconds / 60, 2)}
+            record = {"command": plan.command(), "clips": len(clips), "hardware": hardware, **progress}
+            save_state(state_file, plan.part, trained, optimiser)
+            checkpoint.update(Checkpoint({plan.part: trained.state_dict()}, {plan.part: [*earlier, record]}))
+            checkpoint.save(plan.output)
+            yield progress | figures
     remove(plan.work)
 
 
@@ -118,14 +109,3 @@ def _starting_point(plan: Plan) -> Checkpoint:
     for path in plan.start_from or shipped:
         checkpoint.update(Checkpoint.load(path))
     return checkpoint
-
-
-def _resume(path: Path, part: str, network: nn.Module, optimiser: Optimiser, device: torch.device) -> None:
-    try:
-        state = torch.load(path, device, weights_only=True)
-    except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
-        raise UsageError(f"{path}: damaged; remove its folder to start again") from error
-    if (state["format"], state["part"]) != (STATE_FORMAT, part):
-        raise UsageError(f"{path.parent}: belongs to another kind of run; remove it or choose another output")
-    network.load_state_dict(state["network"])
-    optimiser.restore(state["optimiser"])

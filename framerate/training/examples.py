@@ -1,0 +1,63 @@
+"""Single training examples, real or generated, as bytes. Workers make them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from random import Random
+
+import torch
+from torch import Tensor
+
+from framerate.models.sampling import resize
+from framerate.training import shapes
+from framerate.training.footage import Footage
+from framerate.training.pool import Sample
+from framerate.training.scenes import Scene
+
+WINDOW_SIDE, PAIR_SIDE = 384, 192
+GAPS, EVEN_GAPS = (2, 2, 2, 3, 4, 4, 4, 6, 8), (2, 2, 2, 2, 4, 4, 6, 8)
+
+
+def _bytes(values: Tensor) -> Tensor:
+    return (values * 255).round().byte()
+
+
+def real_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
+    """Five frames: a pair, the true frame at `t`, and the neighbours before and after, `spacing` away."""
+    run, first, gap = footage.pick_span(rng, EVEN_GAPS if midpoint else GAPS)
+    last, step = first + gap, gap // 2 if midpoint else rng.randrange(1, gap)
+    before, after = (rng.choice((gap,) * 6 + (gap // 2, 2 * gap)) for _ in range(2))
+    before *= run.is_steady(first - before, last)
+    after *= run.is_steady(first, last + after)
+    luma, chroma = run.shot(rng, [first, last, first + step, first - before, last + after], WINDOW_SIDE)
+    for paint, alpha in shapes.overlays(rng, WINDOW_SIDE, 0.1):
+        luma = _bytes(torch.lerp(luma / 255, paint[:1], alpha))
+        half = chroma.shape[-2:]
+        chroma = _bytes(torch.lerp(chroma / 255, resize(paint[None, 1:], half), resize(alpha[None], half)))
+    return {
+        "luma": luma,
+        "chroma": chroma,
+        "t": torch.tensor([step / gap]),
+        "spacing": torch.tensor([before, after]) / gap,
+    }
+
+
+def generated_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
+    """Like `real_window`."""
+    t = 0.5 if midpoint else rng.choice((rng.uniform(0.35, 0.65), rng.uniform(0.03, 0.97)))
+    frames, _ = Scene(rng, footage, WINDOW_SIDE, overlay_chance=0.4).render([0, 1, t, -1, 2])
+    luma, chroma = _bytes(frames[:, :1]), _bytes(resize(frames[:, 1:], (WINDOW_SIDE // 2,) * 2))
+    return {"luma": luma, "chroma": chroma, "t": torch.tensor([t]), "spacing": torch.ones(2)}
+
+
+def real_triplet(footage: Footage, gaps: Sequence[int], rng: Random) -> Sample:
+    """A pair, and the frame half way between."""
+    run, first, gap = footage.pick_span(rng, gaps)
+    luma, chroma = run.shot(rng, [first, first + gap, first + gap // 2], WINDOW_SIDE)
+    return {"luma": luma, "chroma": chroma}
+
+
+def generated_pair(footage: Footage, rng: Random) -> Sample:
+    """A pair with its exact flow."""
+    frames, flow = Scene(rng, footage, PAIR_SIDE, overlay_chance=0.08).render((0.0, 1.0), with_flow=True)
+    return {"luma": _bytes(frames[:, :1]), "chroma": _bytes(frames[:, 1:]), "flow": flow.half()}
