@@ -14,7 +14,7 @@ from torch import Tensor
 from framerate.engine.graphs import Replayed
 from framerate.models.flow import FlowNet
 from framerate.models.matching import CELL
-from framerate.models.sampling import centres, outside, pixel_size, resize, sample, shrink, swap
+from framerate.models.sampling import box_blur, centres, outside, pixel_size, resize, sample, shrink, swap
 from framerate.training.examples import EVEN_GAPS, PAIR_SIDE, generated_pair, real_triplet
 from framerate.training.flow_loss import Truth, step_loss
 from framerate.training.footage import Footage
@@ -56,7 +56,9 @@ class FlowTask:
         labels = F.interpolate(torch.cat([flow * (PAIR_SIDE / LABELLING_SIDE), sure], 1), size, mode="bilinear")
         pictures = (guides_of(luma[: 2 * count], chroma[: 2 * count], PAIR_SIDE) * 255).round().byte()
         parts = {"luma": pictures[:, :1], "chroma": pictures[:, 1:], "flow": labels.half()}
-        return {name: by_sample(part, count) for name, part in parts.items()}
+        unevenness = sure * (flow - box_blur(box_blur(flow, 3), 9)).abs().sum(1, keepdim=True).clamp(max=4)
+        difficulty = by_sample(unevenness, count).flatten(1).mean(1)
+        return {name: by_sample(part, count) for name, part in parts.items()} | {"difficulty": difficulty}
 
     def draw(self) -> Sample:
         side = self.supply.rng.choice(SIDES)
@@ -84,4 +86,5 @@ class FlowTask:
 
 
 def _exact(pairs: Sample) -> Sample:
-    return pairs | {"flow": F.pad(pairs["flow"], (0, 0, 0, 0, 0, 1), value=1)}
+    flow = F.pad(pairs["flow"], (0, 0, 0, 0, 0, 1), value=1)
+    return pairs | {"flow": flow, "difficulty": torch.ones(len(flow), device=flow.device)}

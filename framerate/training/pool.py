@@ -65,7 +65,8 @@ def _made(make: Maker, seed: int, count: int, folder: Path) -> Path:
 class Pool:
     """`make` runs in a `share` of the workers; `analyse` completes a batch of its samples on the device.
 
-    If the workers keep up, each sample gets about `showings`.
+    It adds their "difficulty", in pixels of motion that are hard to find. If the workers keep up, each
+    sample gets about `showings`.
     """
 
     def __init__(
@@ -107,5 +108,7 @@ class Pool:
             is_starved = self.taken * STARVED < self.shown
             if done := wait(self.jobs, None if is_starved else 0, FIRST_COMPLETED).done:
                 self._take(done.pop())
-        chosen = self._uploaded(torch.randint(min(self.taken, self.capacity), (count,)))
-        return {name: part[chosen] for name, part in self.stored.items()}
+        # Hard samples teach more, up to a point.
+        odds = (self.stored["difficulty"][: self.taken].nan_to_num().clamp(0, 1) + 0.05).pow(0.75).cumsum(0)
+        chosen = torch.searchsorted(odds, torch.rand(count, device=odds.device) * odds[-1]).clamp(max=len(odds) - 1)
+        return {name: part[chosen] for name, part in self.stored.items() if name != "difficulty"}

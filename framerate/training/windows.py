@@ -63,6 +63,7 @@ class Windows:
                 forward[:, 1:3],
             )
         found["hindsight"] = forward[:, 3:]
+        found["difficulty"] = found["fine inner"][:, :, 2].exp().clamp(max=3).mean((1, 2, 3))
         for name in ("luma", "chroma"):
             found[name], found[f"true {name}"] = found[name].split([2, 1], 1)
         return found
