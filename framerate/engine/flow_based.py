@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
@@ -24,8 +25,8 @@ from framerate.models.paths import Window
 from framerate.models.recipe import Recipe, overlay_cues, render
 from framerate.models.sampling import shrink
 
-SMALLEST_GUIDE, SMALLEST_UP_TO = 20_200, 854 * 480  # pixels of a guide, and of the frames that get it
-GUIDE_GROWTH = 0.42  # beyond, a guide grows with this power of the frame
+# The pixels of a frame and of its guide. A larger guide gives better frames; these are what the speed allows.
+GUIDES = {854 * 480: 17_500, 1024 * 576: 31_000, 1920 * 1080: 34_000, 3840 * 2160: 64_000, 7680 * 4320: 120_000}
 GPU_BATCH = 8
 WORTH_RECORDING = 100  # source frames
 
@@ -61,7 +62,7 @@ class Prepared(NamedTuple):
 
 def standard_guide_pixels(layout: Layout) -> float:
     pixels = layout.width * layout.height
-    return min(pixels, SMALLEST_GUIDE * max(1, pixels / SMALLEST_UP_TO) ** GUIDE_GROWTH)
+    return min(pixels, float(np.interp(pixels, list(GUIDES), list(GUIDES.values()))))
 
 
 class FlowInterpolator(DeviceInterpolator):
@@ -76,11 +77,10 @@ class FlowInterpolator(DeviceInterpolator):
         flow: FlowNet,
         cure: Cure,
         sizes: list[Size],
-        passes: int,
     ) -> None:
         super().__init__(layout, device, tile)
         self.cure, self.sizes = cure, sizes
-        self.find_flow = Replayed(lambda pictures: flow(pictures, passes))
+        self.find_flow = Replayed(flow)
         self.prepare = Replayed(self._prepare)
 
     def expect(self, frames: float) -> None:
@@ -180,10 +180,9 @@ class FlowInterpolator(DeviceInterpolator):
 
 class CureInterpolator(FlowInterpolator):
     def __init__(self, layout: Layout, device: torch.device, tile: int | None, flow: FlowNet, cure: Cure) -> None:
-        super().__init__(
-            layout, device, tile, flow, cure, [guide_size(layout, standard_guide_pixels(layout))], passes=1
-        )
+        super().__init__(layout, device, tile, flow, cure, [guide_size(layout, standard_guide_pixels(layout))])
         self.batch = 1 if device.type == "cpu" else GPU_BATCH
+        # Weak as well as forgotten: a task that started earlier may enter its span again.
         self.by_span: WeakKeyDictionary[Span, Any] = WeakKeyDictionary()
         self.frames_at = Replayed(self._frames_at)
 

@@ -22,7 +22,9 @@ NEUTRAL = (0.0, 0.5, 0.5)
 def guide_size(layout: Layout, pixels: float) -> Size:
     """About that many pixels, in the frame's shape, with sides that are multiples of 8."""
     scale = math.sqrt(pixels / (layout.width * layout.height))
-    return max(16, round(layout.height * scale / 8) * 8), max(16, round(layout.width * scale / 8) * 8)
+    height, width = (max(16, round(side * scale / 8) * 8) for side in (layout.height, layout.width))
+    # Planes that lie a multiple of 2 KB apart evict each other from the processor's cache.
+    return height, width - 8 * (height * width % 512 == 0 and width > 160)
 
 
 def _neutral(like: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from framerate.models.flow import FlowNet
 from framerate.models.msaf import Msaf
 
 STEPS = 16
-FINE_GUIDE = 100_000  # pixels, or twice the standard guide's if that is more; the coarse guide has a quarter
+FINE_GUIDE = 145_000  # pixels, or twice the standard guide's if that is more; the coarse guide has a quarter
 ONE_WORKER_FROM = 3840 * 2160  # pixels; a pair's tree of midpoints is held in floating point
 
 
@@ -31,9 +31,7 @@ class MsafInterpolator(FlowInterpolator):
     ) -> None:
         pixels = layout.width * layout.height
         fine = min(max(FINE_GUIDE, 2 * standard_guide_pixels(layout)), pixels)
-        super().__init__(
-            layout, device, tile, flow, cure, [guide_size(layout, fine / 4), guide_size(layout, fine)], passes=2
-        )
+        super().__init__(layout, device, tile, flow, cure, [guide_size(layout, fine / 4), guide_size(layout, fine)])
         self.msaf, self.midpoint = msaf, Replayed(self._midpoint)
         self.frames_per_task = 1024  # all of a pair, so that no midpoint is made twice
         if pixels >= ONE_WORKER_FROM:

@@ -20,7 +20,7 @@ SQUARE = tuple((x, y) for y in (-1, 0, 1) for x in (-1, 0, 1))
 CANDIDATES = 14
 STATE = 14
 COARSEST_SIDE = 16
-COARSEST_PASSES = 3  # large motion is won or lost here, where a pass costs least
+COARSEST_PASSES = 2  # large motion is won or lost here, where a pass costs least
 LARGEST_SEARCH = 40_000  # pixels of a level on which the whole frame is still searched
 
 

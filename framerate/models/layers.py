@@ -30,7 +30,16 @@ class Conv(nn.Module):
         """`x` as this layer reads it. Two steps are faster than one that does both."""
         return x.to(self.precision).contiguous(memory_format=torch.channels_last)
 
+    def _product(self, x: Tensor) -> Tensor:
+        """A 1x1 convolution that reads either layout where it lies. A last layer writes planes."""
+        pixels, weight = x.flatten(2), self.weight.expand(len(x), -1, -1)
+        if self.is_output:
+            return torch.bmm(weight, pixels).add_(self.bias[:, None]).unflatten(2, x.shape[2:])
+        return torch.bmm(pixels.mT, weight.mT).add_(self.bias).unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
+
     def forward(self, x: Tensor) -> Tensor:
+        if self.shape[1] == 1 and self.precision == torch.float32:
+            return self._product(x)
         weight = self.weight.to(self.precision).view(self.shape).permute(0, 3, 1, 2)
         return F.conv2d(self.packed(x), weight, self.bias.to(self.precision), self.stride, self.padding, self.dilation)
 

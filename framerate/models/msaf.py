@@ -164,4 +164,6 @@ def _evidence(pictures: Tensor, bases: Sequence[Recipe]) -> tuple[Tensor, Tensor
         pictures[: len(speed), 3:],
     ]
     unrest = torch.add(speed, difference[:, :1].abs(), alpha=50).tanh_()
-    return torch.cat(features, 1), (torch.cat(warps, 1) - 0.5) * 4, estimates, unrest
+    # Joining them channels-last is several times faster than converting all planes at once.
+    joined = torch.cat([feature.permute(0, 2, 3, 1) for feature in features], 3).permute(0, 3, 1, 2)
+    return joined, (torch.cat(warps, 1) - 0.5) * 4, estimates, unrest

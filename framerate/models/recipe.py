@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from framerate.models.sampling import centres_of, constant, sample, shrink
+from framerate.models.sampling import centres_of, pixel_size, sample, shrink
 
 STILL_LEVEL = 4 / 255  # a pixel that changes by this much is a quarter as likely to be an overlay
 CRISPNESS = 0.75  # matches the usual bicubic kernel half way between pixels
@@ -89,16 +89,20 @@ def render(recipe: Recipe, planes: Tensor, still: Tensor, tint: Tensor | None, r
     """
     size, device = planes.shape[-2:], planes.device
     band, wider = slice(rows.start, rows.stop), range(max(rows.start - 1, 0), min(rows.stop + 1, size[0]))
-    shifts = enlarge(recipe.offsets, size, wider)
-    positions = shifts + centres_of(*size, device)[:, :, None, wider.start : wider.stop]
+    pixel = pixel_size(planes)[..., None]
+    shifts = enlarge(recipe.offsets / pixel, size, wider)
+    positions = torch.addcmul(centres_of(*size, device)[:, :, None, wider.start : wider.stop], shifts, pixel)
     weights = enlarge(recipe.weights, size, wider)[:, None]
-    frame = _total(sample(planes, positions) * weights)
-    frame = frame / _total(weights).clamp(min=1e-3) if tint is None else frame + enlarge(tint, size, wider)
+    frame = _weighted(sample(planes, positions), weights)
+    if tint is None:
+        frame = frame / torch.add(*weights.sum(2).chunk(2)).clamp(min=1e-3)
+    else:
+        frame += enlarge(tint, size, wider)
 
     # A bilinear tap at fraction f blurs by f(1-f). Taking that much of the second derivative back out
     # is cubic interpolation wherever motion is smooth, at less than half the cost.
-    fraction = (shifts.detach() * constant((size[1] / 2, size[0] / 2), device).view(2, 1, 1, 1)).frac_().abs_()
-    blur = _total(fraction.addcmul_(fraction, fraction, value=-1).mul_(weights.detach()))
+    fraction = shifts.detach().frac().abs_()
+    blur = _weighted(fraction.addcmul_(fraction, fraction, value=-1), weights.detach())
     blur = torch.add(enlarge(recipe.sharpen, size, wider), blur, alpha=CRISPNESS)
     inside = slice(rows.start - wider.start, rows.stop - wider.start)
     padded = F.pad(frame, (1, 1, 1 - inside.start, 1 - wider.stop + rows.stop), mode="replicate")
@@ -109,10 +113,14 @@ def render(recipe: Recipe, planes: Tensor, still: Tensor, tint: Tensor | None, r
 
     odds = enlarge(recipe.overlay, size, rows) * still[..., band, :]
     first, second = planes[..., band, :].chunk(2)
-    return torch.lerp(torch.lerp(first, second, recipe.t), frame, (odds + 1).reciprocal())
+    return torch.lerp(torch.lerp(first, second, recipe.t), frame, odds.add_(1).reciprocal_())
 
 
-def _total(taps: Tensor) -> Tensor:
-    """Sum 2NxCxK taps over both frames and K."""
-    both = torch.add(*taps.chunk(2))
-    return both[:, :, 0] if both.shape[2] == 1 else both.sum(2)
+def _weighted(taps: Tensor, weights: Tensor) -> Tensor:
+    """The sum of 2NxCxK taps over both frames and K, in one pass over each."""
+    each = ([tap for side in part.chunk(2) for tap in side.unbind(2)] for part in (taps, weights))
+    (first, weight), *rest = zip(*each, strict=True)
+    total = first * weight
+    for tap, weight in rest:
+        total.addcmul_(tap, weight)
+    return total

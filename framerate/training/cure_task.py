@@ -27,7 +27,7 @@ KINDS = {
 class CureTask:
     def __init__(self, footage: Footage, supply: Supply, flow: FlowNet, cure: Cure) -> None:
         self.network, self.supply = cure, supply
-        self.windows = Windows(flow, 1, footage, supply, midpoints=False)
+        self.windows = Windows(flow, footage, supply, midpoints=False)
 
     def draw(self) -> Sample:
         count, guide, side = self.supply.rng.choices(list(KINDS), list(KINDS.values()))[0]

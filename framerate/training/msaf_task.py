@@ -21,7 +21,7 @@ SIDES = (WINDOW_SIDE, WINDOW_SIDE, WINDOW_SIDE // 2)
 class MsafTask:
     def __init__(self, footage: Footage, supply: Supply, flow: FlowNet, cure: Cure, msaf: Msaf) -> None:
         self.network, self.cure, self.supply = msaf, cure, supply
-        self.windows = Windows(flow, 2, footage, supply, midpoints=True)
+        self.windows = Windows(flow, footage, supply, midpoints=True)
 
     def draw(self) -> Sample:
         return self.windows.draw(BATCH * self.supply.scale, tuple(GUIDES), self.supply.rng.choice(SIDES))

@@ -40,8 +40,8 @@ def guides_of(luma: Tensor, chroma: Tensor, side: int) -> Tensor:
 
 
 class Windows:
-    def __init__(self, flow: FlowNet, passes: int, footage: Footage, supply: Supply, midpoints: bool) -> None:
-        self.flow, self.passes, self.rng = flow, passes, supply.rng
+    def __init__(self, flow: FlowNet, footage: Footage, supply: Supply, midpoints: bool) -> None:
+        self.flow, self.rng = flow, supply.rng
         analyse = Replayed(self._analysed)
         analyse.turn_on_for_gpu(supply.device)
         self.real = Pool(supply, partial(real_window, footage, midpoints), analyse, share=0.35)
@@ -55,9 +55,7 @@ class Windows:
             pairs = [(first, second), (first, before), (second, after)]
             pairs += [(truth, first), (truth, second)] * (name == "fine")
             starts, ends = zip(*pairs, strict=True)
-            forward, backward = (
-                by_sample(part, count) for part in self.flow(torch.cat(starts + ends), self.passes).chunk(2)
-            )
+            forward, backward = (by_sample(part, count) for part in self.flow(torch.cat(starts + ends)).chunk(2))
             found[f"{name} inner"], found[f"{name} outer"] = (
                 torch.stack([forward[:, 0], backward[:, 0]], 1),
                 forward[:, 1:3],
