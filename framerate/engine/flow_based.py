@@ -77,10 +77,11 @@ class FlowInterpolator(DeviceInterpolator):
         flow: FlowNet,
         cure: Cure,
         sizes: list[Size],
+        thorough: bool = False,
     ) -> None:
         super().__init__(layout, device, tile)
         self.cure, self.sizes = cure, sizes
-        self.find_flow = Replayed(flow)
+        self.find_flow = Replayed(lambda pictures: flow(pictures, thorough))
         self.prepare = Replayed(self._prepare)
 
     def expect(self, frames: float) -> None:

@@ -18,7 +18,9 @@ from framerate.models.flow import FlowNet
 from framerate.models.msaf import Msaf
 
 STEPS = 16
-FINE_GUIDE = 145_000  # pixels, or twice the standard guide's if that is more; the coarse guide has a quarter
+FINE_GUIDE = 125_000  # pixels, or twice the standard guide's if that is more; the coarse guide has a quarter
+# Frames up to this size spend on their motion what they save in resampling and encoding.
+THOROUGH_UP_TO, THOROUGH_GUIDE = 1280 * 720, 145_000
 ONE_WORKER_FROM = 3840 * 2160  # pixels; a pair's tree of midpoints is held in floating point
 
 
@@ -30,8 +32,11 @@ class MsafInterpolator(FlowInterpolator):
         self, layout: Layout, device: torch.device, tile: int | None, flow: FlowNet, cure: Cure, msaf: Msaf
     ) -> None:
         pixels = layout.width * layout.height
-        fine = min(max(FINE_GUIDE, 2 * standard_guide_pixels(layout)), pixels)
-        super().__init__(layout, device, tile, flow, cure, [guide_size(layout, fine / 4), guide_size(layout, fine)])
+        thorough = pixels <= THOROUGH_UP_TO
+        fine = min(THOROUGH_GUIDE, pixels) if thorough else max(FINE_GUIDE, 2 * standard_guide_pixels(layout))
+        super().__init__(
+            layout, device, tile, flow, cure, [guide_size(layout, fine / 4), guide_size(layout, fine)], thorough
+        )
         self.msaf, self.midpoint = msaf, Replayed(self._midpoint)
         self.frames_per_task = 1024  # all of a pair, so that no midpoint is made twice
         if pixels >= ONE_WORKER_FROM:

@@ -77,7 +77,7 @@ def _side_by_side(pair: Tensor) -> Tensor:
 
 
 class Aligner(nn.Module):
-    """Two rounds at a quarter of the guide's resolution, then one at half."""
+    """One round at a quarter of the guide's resolution, then one at half."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -92,7 +92,7 @@ class Aligner(nn.Module):
         half = self.encode_half((guides - 0.5) * 4)
         fine, coarse = planar(self.read_half(half)), planar(self.read_quarter(self.encode_quarter(half)))
         change, memory, history = torch.zeros_like(moves[..., :1, :1]), None, []
-        for one_round, features in ((self.coarse, coarse), (self.coarse, coarse), (self.fine, fine)):
+        for one_round, features in ((self.coarse, coarse), (self.fine, fine)):
             size = features.shape[-2:]
             start = shrink(moves.flatten(1, 2), size).unflatten(1, (2, -1))
             change = resize(change.flatten(1, 2), size).view_as(start)

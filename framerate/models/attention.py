@@ -34,8 +34,7 @@ class Sac(nn.Module):
         rows, columns = (side // WINDOW for side in projected.shape[-2:])
         split = projected.permute(0, 2, 3, 1).reshape(count, rows, WINDOW, columns, WINDOW, 3, -1, HEAD_WIDTH)
         query, key, value = split.permute(5, 0, 1, 3, 6, 2, 4, 7).flatten(1, 3).flatten(3, 4)
-        # Windows are so small that this trains several times faster than the fused operator.
-        attended = (query @ key.mT).mul_(HEAD_WIDTH**-0.5).softmax(-1) @ value  # windows, heads, pixels, channels
+        attended = F.scaled_dot_product_attention(query, key, value)  # windows, heads, pixels, channels
         attended = attended.reshape(count, rows, columns, -1, WINDOW, WINDOW, HEAD_WIDTH).permute(0, 1, 4, 2, 5, 3, 6)
         attended = attended.reshape(count, rows * WINDOW, columns * WINDOW, channels)[:, :height, :width]
         return attended.permute(0, 3, 1, 2).add(self.conv(x), alpha=LAMBDA)

@@ -103,17 +103,17 @@ class FlowNet(nn.Module):
         super().__init__()
         self.describe, self.coarse, self.finest = Describer(), Pass(96, 64), Pass(64, 48)
 
-    def forward(self, pictures: Tensor, passes: int = 1) -> Tensor:
+    def forward(self, pictures: Tensor, thorough: bool = False) -> Tensor:
         """Match 2Nx3xHxW YUV (first frames, then second; sides a multiple of 4).
 
         Gives 2Nx5 per cell: flow in pixels, the two doubts of `Step`, and the log matching error.
         """
-        *_, last = self.steps(pictures, passes)
+        *_, last = self.steps(pictures, thorough)
         cost = last.level.costs(last.flow[:, :, None])[0]
         return torch.cat([last.flow, last.doubt, log_error(cost)], 1)
 
-    def steps(self, pictures: Tensor, passes: int = 1) -> Iterator[Step]:
-        """Every pass from coarse to fine; levels between the two ends get `passes` each."""
+    def steps(self, pictures: Tensor, thorough: bool = False) -> Iterator[Step]:
+        """Every pass from coarse to fine; if `thorough`, the wide network also passes over the finest level."""
         levels = pyramid(pictures)
         flow = pictures.new_zeros(len(pictures), 2, *levels[0].size)
         state = pictures.new_zeros(len(pictures), STATE + 2, *levels[0].size)
@@ -121,10 +121,12 @@ class FlowNet(nn.Module):
         for level in levels:
             flow, state, pixel = flow * (pixel / level.pixel), resize(state, level.size), level.pixel
             context, keys = self.describe(level, context)
-            is_finest = level is levels[-1]
-            search = not is_finest and level.other_luma[0].numel() <= LARGEST_SEARCH
-            for _ in range(COARSEST_PASSES if level is levels[0] else 1 if is_finest else passes):
-                step, state = (self.finest if is_finest else self.coarse)(level, context, keys, flow, state, search)
+            networks = [self.coarse] * (COARSEST_PASSES if level is levels[0] else 1)
+            if level is levels[-1]:
+                networks = [self.coarse] * (len(networks) - 1 + thorough) + [self.finest]
+            for network in networks:
+                search = network is self.coarse and level.other_luma[0].numel() <= LARGEST_SEARCH
+                step, state = network(level, context, keys, flow, state, search)
                 flow = step.flow.detach()
                 yield step
 

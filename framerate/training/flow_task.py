@@ -22,8 +22,8 @@ from framerate.training.pool import Pool, Sample, Supply
 from framerate.training.variation import by_frame, by_sample, graded, turned
 from framerate.training.windows import guides_of
 
-# The side of the pictures; and with it, the generated and the real pairs in a batch, and the passes on each level.
-KINDS = {112: (4, 2, 1), 128: (3, 1, 1), 160: (2, 1, 2)}
+# The side of the pictures; and with it, the generated and the real pairs in a batch, and whether flow is thorough.
+KINDS = {112: (4, 2, False), 128: (3, 1, True), 160: (2, 1, False)}
 SIDES = (112, 112, 112, 128, 160, 160)
 LABELLING_SIDE = 288
 
@@ -43,7 +43,7 @@ class FlowTask:
         luma, chroma = (by_frame(triplets[name]) / 255 for name in ("luma", "chroma"))
         ends, middle = guides_of(luma, chroma, LABELLING_SIDE).split([2 * count, count])
         middle = middle.repeat(2, 1, 1, 1)
-        inward, outward = self.network(torch.cat([ends, middle]), passes=2).chunk(2)
+        inward, outward = self.network(torch.cat([ends, middle]), thorough=True).chunk(2)
         half_way = centres(inward) + inward[:, :2] * pixel_size(ends)
         onward = sample(swap(outward), half_way)
         flow = inward[:, :2] + onward[:, :2]
@@ -72,14 +72,14 @@ class FlowTask:
     def loss(self, drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
         pictures, (flow, sure) = drawn["pictures"], drawn["flow"].split([2, 1], 1)
         side, count = pictures.shape[-1], len(pictures) // 2
-        generated, _, passes = KINDS[side]
+        generated, _, thorough = KINDS[side]
         targets = centres(flow) + flow * pixel_size(flow)
         round_trip = (flow + sample(swap(flow), targets, "nearest")).abs().sum(1, keepdim=True)
         hidden = torch.maximum((round_trip > 2).float(), outside(targets))
         is_exact = (torch.arange(2 * count, device=flow.device) % count < generated * self.supply.scale).float()
         truth = Truth(flow, hidden, sure, is_exact.view(-1, 1, 1, 1))
         total = pictures.new_zeros(())
-        for step in self.network.steps(pictures, passes):
+        for step in self.network.steps(pictures, thorough):
             loss, figures = step_loss(step, truth)
             total = total + (step.level.pictures.shape[-1] / side) ** 0.5 * loss
         return total, figures
