@@ -21,6 +21,7 @@ CODE = 32
 LOCAL = 16
 SHARPEST = 0.15
 OVERLAY_EDGES = 0.62  # busy textures reach less by chance
+MOST_VETO = 6  # of log odds; with more, small text smears
 SOFTEST = 0.5  # share of a pixel that may come from the guides; more would score higher, and dissolve things
 
 
@@ -94,7 +95,8 @@ class Cure(nn.Module):
         )
         sharp = 1 - softness.sum(1, keepdim=True)
         later = torch.sigmoid(balance + 3 * lean) * sharp
-        odds = torch.maximum(overlay * 6 + stays_put * 5 - 3, pair.overlay - veto * 10).clamp(max=13).exp()
+        floor = pair.overlay - (veto * 10).clamp(max=MOST_VETO)
+        odds = torch.maximum(overlay * 6 + stays_put * 5 - 3, floor).clamp(max=13).exp()
         offsets, weights = ((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later])
         return Recipe(offsets, weights, odds, sharpen.tanh() * SHARPEST * unrest, tint, t), picked
 

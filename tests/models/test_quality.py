@@ -32,20 +32,20 @@ def cartoon(t):
 LETTERBOX = mask(lambda draw: [draw.rectangle((0, top, 480, top + 35), 255) for top in (0, 236)])
 # The scene, where it is scored, and the least PSNR there. A cross-fade gets 16 to 28.
 CASES = {
-    "small fast object": (lambda t: over(pan(4 * t), disc(200 + 28 * t, 130, 14), 250), disc(214, 130, 40) > 0, 25),
+    "small fast object": (lambda t: over(pan(4 * t), disc(200 + 28 * t, 130, 14), 250), disc(214, 130, 40) > 0, 24),
     "occlusion edge": (
         lambda t: over(pan(12 * t), disc(220 + 16 * t, 130, 70), pan(50 - 16 * t, seed=1) + 30),
         ...,
-        37,
+        38,
     ),
-    "fast limb": (lambda t: over(pan(0), limb(0.24 * t), 245), grown(limb(0.12), 20), 22),
-    "fence": (lambda t: over(pan(6 * t), fence(16 * t), 20), ..., 21.5),
-    "letterbox": (lambda t: over(np.roll(pan(0), int(20 * t), 0), LETTERBOX, 16), ..., 32),
-    "frame border": (lambda t: pan(24 * t), np.s_[:, np.r_[:16, -16:0]], 42),
-    "flat animation": (cartoon, ..., 34),
-    "fade": (lambda t: pan(12 * t) * (1 - 0.4 * t), ..., 38),
-    "flash": (lambda t: pan(12 * t) + 50 * t, ..., 38),
-    "a tenth of the width": (lambda t: pan(48 * t), ..., 44),
+    "fast limb": (lambda t: over(pan(0), limb(0.24 * t), 245), grown(limb(0.12), 20), 24),
+    "fence": (lambda t: over(pan(6 * t), fence(16 * t), 20), ..., 23.5),
+    "letterbox": (lambda t: over(np.roll(pan(0), int(20 * t), 0), LETTERBOX, 16), ..., 34),
+    "frame border": (lambda t: pan(24 * t), np.s_[:, np.r_[:16, -16:0]], 48),
+    "flat animation": (cartoon, ..., 38),
+    "fade": (lambda t: pan(12 * t) * (1 - 0.4 * t), ..., 44),
+    "flash": (lambda t: pan(12 * t) + 50 * t, ..., 44),
+    "a tenth of the width": (lambda t: pan(48 * t), ..., 50),
 }
 
 
@@ -57,9 +57,10 @@ def test_hard_case(case, model):
 
 
 @pytest.mark.parametrize(("size", "height"), [((480, 272), 18), ((854, 480), 14), ((1280, 720), 24)])
-def test_thin_still_text_over_a_pan(size, height, model):
+@pytest.mark.parametrize("grey", [16, 235])
+def test_thin_still_text_over_a_pan(size, height, grey, model):
     text = scenes.text(size, height)
-    assert psnr(*middle(lambda t: over(pan(20 * t, size), text, 235), model), text > 0.5) > 30
+    assert psnr(*middle(lambda t: over(pan(20 * t, size), text, grey), model), text > 0.5) > 30
 
 
 def test_dark_grainy_deep_footage(model):

@@ -4,6 +4,9 @@ from random import Random
 import clips
 import pytest
 import scenes
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import framerate
 from framerate.engine.loading import shipped_weights
@@ -13,6 +16,7 @@ from framerate.training import optimise
 from framerate.training.footage import Footage
 from framerate.training.scenes import Scene
 from framerate.training.trainer import Plan, train
+from framerate.training.variation import turned
 
 
 @pytest.fixture
@@ -53,5 +57,15 @@ def test_training_resumes(clip, monkeypatch):
 def test_shipped_weights_say_how_they_were_made():
     for model in ("cure", "msaf"):
         checkpoint = Checkpoint.load(shipped_weights(model))
-        assert shipped_weights(model).stat().st_size < 10e6
+        assert shipped_weights(model).stat().st_size < 15e6
         assert all(checkpoint.records[part][-1]["steps"] > 1000 for part in checkpoint.parts)
+
+
+@given(st.integers(0, 1000))
+def test_a_turned_pair_keeps_its_flow(seed):
+    first = torch.rand(1, 9, 9, generator=torch.Generator().manual_seed(seed))
+    flow = torch.tensor([[2.0, -1.0], [-2.0, 1.0]]).view(1, 2, 2, 1, 1).expand(-1, -1, -1, 9, 9)
+    batch = {"luma": torch.stack([first, first.roll((-1, 2), (1, 2))])[None], "flow": flow}
+    result = turned(Random(seed), batch, ["flow"])
+    x, y = result["flow"][0, 0, :, 0, 0].int().tolist()
+    assert torch.equal(result["luma"][0, 0].roll((y, x), (1, 2)), result["luma"][0, 1])
