@@ -62,7 +62,7 @@ def models(as_json: bool) -> None:
 @click.option(
     "--strength",
     type=click.FloatRange(0, 10, min_open=True),
-    help="Scales the learning rate. [default: 0.2; from scratch, 1]",
+    help="Scales the learning rate. [default: 0.06; from scratch, 1]",
 )
 @click.option("--seed", type=int, default=0, help="[default: 0]")
 @click.option("--cache", type=PATH, metavar="DIR", help="Keep the decoded clips here for further runs.")
@@ -80,6 +80,6 @@ def train(output: Path | None, strength: float | None, **given: Any) -> None:
     from framerate.training.trainer import Plan, train
 
     output = output or Path(f"{given['part']}.safetensors")
-    for figures in train(Plan(output=output, strength=strength or (1 if given["from_scratch"] else 0.2), **given)):
+    for figures in train(Plan(output=output, strength=strength or (1 if given["from_scratch"] else 0.06), **given)):
         say(", ".join(f"{name} {round(value, 3):g}" for name, value in figures.items()))
     say(f"wrote {output}")

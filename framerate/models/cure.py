@@ -57,7 +57,7 @@ class Cure(nn.Module):
         pictures = torch.cat([window.guides, window.cues[:, 1:].repeat(2, 1, 1, 1)], 1)
         return Pair(self.bilateral.prepare(window), pictures, window.cues[:, :1], _plain_overlay(window), features)
 
-    def forward(self, pair: Pair, t: Tensor) -> tuple[Recipe, Picked]:
+    def forward(self, pair: Pair, t: Tensor, most_veto: float = MOST_VETO) -> tuple[Recipe, Picked]:
         """The recipe for time `t` (Nx1x1x1), and the first guess at its motion, which training scores too."""
         picked = self.bilateral(pair.motion, t)
         size, pixel = pair.pictures.shape[-2:], pair.motion.pixel
@@ -95,7 +95,7 @@ class Cure(nn.Module):
         )
         sharp = 1 - softness.sum(1, keepdim=True)
         later = torch.sigmoid(balance + 3 * lean) * sharp
-        floor = pair.overlay - (veto * 10).clamp(max=MOST_VETO)
+        floor = pair.overlay - (veto * 10).clamp(max=most_veto)
         odds = torch.maximum(overlay * 6 + stays_put * 5 - 3, floor).clamp(max=13).exp()
         offsets, weights = ((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later])
         return Recipe(offsets, weights, odds, sharpen.tanh() * SHARPEST * unrest, tint, t), picked

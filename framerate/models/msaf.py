@@ -35,6 +35,7 @@ EVIDENCE, LOCAL = 40, 24
 TAP_LOGITS = (0.0, -3.5, -3.5)
 TAP_REACH = (0.0, 0.15, -0.15)  # at first, the further taps lie along the motion
 TAPS = len(TAP_LOGITS)
+MOST_VETO = 13  # more than CURE allows itself, since the syntheses can restore an overlay
 SHARPER = 0.06  # the most that a synthesis adds to the sharpening of its estimate
 
 
@@ -92,7 +93,7 @@ class Msaf(nn.Module):
         pictures = pairs[1].pictures
         with torch.no_grad():
             t = pictures.new_full((len(pictures) // 2, 1, 1, 1), 0.5)
-            bases = [_resized(cure(pair, t)[0], pictures.shape[-2:]) for pair in pairs]
+            bases = [_resized(cure(pair, t, MOST_VETO)[0], pictures.shape[-2:]) for pair in pairs]
         bases, aligned, history = self._aligned(pictures[:, :3], bases)
         with torch.no_grad():
             evidence, warps, estimates, unrest = _evidence(pictures, bases)
