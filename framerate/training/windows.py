@@ -49,21 +49,19 @@ class Windows:
 
     def _analysed(self, windows: Sample) -> Sample:
         count, luma, chroma = len(windows["t"]), by_frame(windows["luma"]) / 255, by_frame(windows["chroma"]) / 255
-        found = windows | {name: windows[name][:, :3] for name in ("luma", "chroma")}
+        found = {name: windows[name] for name in ("t", "spacing")}
         for name, side in GUIDES.items():
             first, second, truth, before, after = guides_of(luma, chroma, side).split(count)
             pairs = [(first, second), (first, before), (second, after)]
             pairs += [(truth, first), (truth, second)] * (name == "fine")
             starts, ends = zip(*pairs, strict=True)
             forward, backward = (by_sample(part, count) for part in self.flow(torch.cat(starts + ends)).chunk(2))
-            found[f"{name} inner"], found[f"{name} outer"] = (
-                torch.stack([forward[:, 0], backward[:, 0]], 1),
-                forward[:, 1:3],
-            )
+            found[f"{name} inner"] = torch.stack([forward[:, 0], backward[:, 0]], 1)
+            found[f"{name} outer"] = forward[:, 1:3]
         found["hindsight"] = forward[:, 3:]
         found["difficulty"] = found["fine inner"][:, :, 2].exp().clamp(max=3).mean((1, 2, 3))
         for name in ("luma", "chroma"):
-            found[name], found[f"true {name}"] = found[name].split([2, 1], 1)
+            found[name], found[f"true {name}"] = windows[name][:, :2], windows[name][:, 2:3]
         return found
 
     def draw(self, count: int, guides: tuple[str, ...], side: int) -> Sample:
