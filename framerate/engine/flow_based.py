@@ -18,7 +18,7 @@ from framerate.engine.graphs import Replayed
 from framerate.engine.guides import Size, as_seen, guide_of, guide_size, still_maps, tints
 from framerate.engine.interpolator import once
 from framerate.engine.on_device import DeviceInterpolator
-from framerate.engine.transfer import Picture
+from framerate.engine.transfer import Picture, uploaded
 from framerate.models.cure import Cure, Pair
 from framerate.models.flow import FlowNet
 from framerate.models.paths import Window
@@ -143,12 +143,7 @@ class FlowInterpolator(DeviceInterpolator):
 
     def numbers(self, values: Sequence[float]) -> Tensor:
         """Nx1x1x1 on the device, without waiting for it."""
-        is_cuda = self.device.type == "cuda"
-        return (
-            torch.tensor(values, dtype=torch.float32, pin_memory=is_cuda)
-            .to(self.device, non_blocking=is_cuda)
-            .view(-1, 1, 1, 1)
-        )
+        return uploaded(torch.tensor(values, dtype=torch.float32), self.device).view(-1, 1, 1, 1)
 
     def _prepare(
         self, first: Picture, second: Picture, views: list[tuple[View, View, Tensor, Tensor, Tensor]], spacing: Tensor

@@ -16,6 +16,12 @@ from framerate.core.frames import Layout, Planes
 Picture = list[Tensor]
 
 
+def uploaded(values: Tensor, device: torch.device) -> Tensor:
+    """Host values on the device, without waiting for it."""
+    is_cuda = device.type == "cuda"
+    return (values.pin_memory() if is_cuda else values).to(device, non_blocking=is_cuda)
+
+
 class Transfer:
     def __init__(self, layout: Layout, device: torch.device) -> None:
         self.layout, self.device = layout, device

@@ -67,8 +67,7 @@ class Cure(nn.Module):
             warped = sample(pair.pictures, torch.addcmul(centres(offsets), offsets, pixel))
             local = _local_evidence(pair, warped, sketch, balance, t)
             speed = torch.sub(*offsets.chunk(2)).abs_().sum(1, keepdim=True)
-            # Zero where nothing happens, so that a still picture comes through exactly.
-            unrest = torch.add(speed, torch.sub(*warped[:, :1].chunk(2)).abs_(), alpha=50).tanh_()
+            unrest = unrest_of(speed, torch.sub(*warped[:, :1].chunk(2)))
             stays_put = box_blur(pair.pictures[: len(t), 3:]) * (speed / 2).tanh_()
             local = self.read_local.packed(local)
             positions = torch.addcmul(centres(edges), picked.offsets, pixel)
@@ -99,6 +98,11 @@ class Cure(nn.Module):
         odds = torch.maximum(overlay * 6 + stays_put * 5 - 3, floor).clamp(max=13).exp()
         offsets, weights = ((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later])
         return Recipe(offsets, weights, odds, sharpen.tanh() * SHARPEST * unrest, tint, t), picked
+
+
+def unrest_of(speed: Tensor, luma_change: Tensor) -> Tensor:
+    """A gate that is zero where nothing happens, so that a still picture comes through exactly."""
+    return torch.add(speed, luma_change.abs(), alpha=50).tanh_()
 
 
 def _plain_overlay(window: Window) -> Tensor:

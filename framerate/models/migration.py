@@ -21,8 +21,9 @@ def grown(part: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     with torch.device("meta"):
         network = PARTS[part]()
     state = {name: torch.zeros(value.shape) for name, value in network.state_dict().items()}
+    layers = dict(network.named_modules())
     for name, old in tensors.items():
-        layer = dict(network.named_modules())[name.rpartition(".")[0]]
+        layer = layers[name.rpartition(".")[0]]
         assert isinstance(layer, Conv)
         _, size, _, inputs = layer.shape
         if old.ndim == 2:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from framerate.models import aligner
 from framerate.models.attention import Context, Pyramid
-from framerate.models.cure import Cure, Pair, alignment
+from framerate.models.cure import Cure, Pair, alignment, unrest_of
 from framerate.models.layers import Conv, Residual, output_conv, planar
 from framerate.models.recipe import Recipe
 from framerate.models.sampling import (
@@ -120,7 +120,7 @@ class Msaf(nn.Module):
         moves = torch.cat([base.offsets for base in bases], 2) / pixel
         change, features, history = self.align(guides, moves, torch.cat([base.weights for base in bases], 1))
         speed = torch.sub(*moves[:, :, 1].chunk(2)).abs().sum(1, keepdim=True)
-        unrest = torch.add(speed, torch.sub(*guides[:, :1].chunk(2)).abs(), alpha=50).tanh_()
+        unrest = unrest_of(speed, torch.sub(*guides[:, :1].chunk(2)))
         offsets = torch.addcmul(moves, change, unrest.repeat(2, 1, 1, 1)[:, :, None]) * pixel
         moved = [base._replace(offsets=own) for base, own in zip(bases, offsets.split(1, 2), strict=True)]
         return moved, features, history
@@ -164,7 +164,7 @@ def _evidence(pictures: Tensor, bases: Sequence[Recipe]) -> tuple[Tensor, Tensor
         log_length(torch.add(*moves[1].chunk(2))) * 0.5,
         pictures[: len(speed), 3:],
     ]
-    unrest = torch.add(speed, difference[:, :1].abs(), alpha=50).tanh_()
+    unrest = unrest_of(speed, difference[:, :1])
     # Joining them channels-last is several times faster than converting all planes at once.
     joined = torch.cat([feature.permute(0, 2, 3, 1) for feature in features], 3).permute(0, 3, 1, 2)
     return joined, (torch.cat(warps, 1) - 0.5) * 4, estimates, unrest

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from random import Random
 
 import torch
@@ -18,7 +17,7 @@ WINDOW_SIDE, PAIR_SIDE = 384, 192
 GAPS, EVEN_GAPS = (2, 2, 2, 3, 4, 4, 4, 6, 8), (2, 2, 2, 2, 4, 4, 6, 8)
 
 
-def _bytes(values: Tensor) -> Tensor:
+def as_bytes(values: Tensor) -> Tensor:
     return (values * 255).round().byte()
 
 
@@ -31,9 +30,9 @@ def real_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
     after *= run.is_steady(first, last + after)
     luma, chroma = run.shot(rng, [first, last, first + step, first - before, last + after], WINDOW_SIDE)
     for paint, alpha in shapes.overlays(rng, WINDOW_SIDE, 0.1):
-        luma = _bytes(torch.lerp(luma / 255, paint[:1], alpha))
+        luma = as_bytes(torch.lerp(luma / 255, paint[:1], alpha))
         half = chroma.shape[-2:]
-        chroma = _bytes(torch.lerp(chroma / 255, resize(paint[None, 1:], half), resize(alpha[None], half)))
+        chroma = as_bytes(torch.lerp(chroma / 255, resize(paint[None, 1:], half), resize(alpha[None], half)))
     return {
         "luma": luma,
         "chroma": chroma,
@@ -46,13 +45,13 @@ def generated_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
     """Like `real_window`."""
     t = 0.5 if midpoint else rng.choice((rng.uniform(0.35, 0.65), rng.uniform(0.03, 0.97)))
     frames, _ = Scene(rng, footage, WINDOW_SIDE, overlay_chance=0.4).render([0, 1, t, -1, 2])
-    luma, chroma = _bytes(frames[:, :1]), _bytes(resize(frames[:, 1:], (WINDOW_SIDE // 2,) * 2))
+    luma, chroma = as_bytes(frames[:, :1]), as_bytes(resize(frames[:, 1:], (WINDOW_SIDE // 2,) * 2))
     return {"luma": luma, "chroma": chroma, "t": torch.tensor([t]), "spacing": torch.ones(2)}
 
 
-def real_triplet(footage: Footage, gaps: Sequence[int], rng: Random) -> Sample:
+def real_triplet(footage: Footage, rng: Random) -> Sample:
     """A pair, and the frame half way between."""
-    run, first, gap = footage.pick_span(rng, gaps)
+    run, first, gap = footage.pick_span(rng, EVEN_GAPS)
     luma, chroma = run.shot(rng, [first, first + gap, first + gap // 2], WINDOW_SIDE)
     return {"luma": luma, "chroma": chroma}
 
@@ -60,4 +59,4 @@ def real_triplet(footage: Footage, gaps: Sequence[int], rng: Random) -> Sample:
 def generated_pair(footage: Footage, rng: Random) -> Sample:
     """A pair with its exact flow."""
     frames, flow = Scene(rng, footage, PAIR_SIDE, overlay_chance=0.08).render((0.0, 1.0), with_flow=True)
-    return {"luma": _bytes(frames[:, :1]), "chroma": _bytes(frames[:, 1:]), "flow": flow.half()}
+    return {"luma": as_bytes(frames[:, :1]), "chroma": as_bytes(frames[:, 1:]), "flow": flow.half()}

@@ -15,7 +15,7 @@ from framerate.engine.graphs import Replayed
 from framerate.models.flow import FlowNet
 from framerate.models.matching import CELL
 from framerate.models.sampling import box_blur, centres, outside, pixel_size, resize, sample, shrink, swap
-from framerate.training.examples import EVEN_GAPS, PAIR_SIDE, generated_pair, real_triplet
+from framerate.training.examples import PAIR_SIDE, as_bytes, generated_pair, real_triplet
 from framerate.training.flow_loss import Truth, step_loss
 from framerate.training.footage import Footage
 from framerate.training.pool import Pool, Sample, Supply
@@ -35,7 +35,7 @@ class FlowTask:
         labelled.turn_on_for_gpu(supply.device)
         self.pools = (
             Pool(supply, partial(generated_pair, footage), _exact, share=0.85, showings=5),
-            Pool(supply, partial(real_triplet, footage, EVEN_GAPS), labelled, share=0.15),
+            Pool(supply, partial(real_triplet, footage), labelled, share=0.15),
         )
 
     def _labelled(self, triplets: Sample) -> Sample:
@@ -53,8 +53,8 @@ class FlowTask:
         change = (sample(colours[:, 3:], half_way) - colours[:, :3]).abs().sum(1, keepdim=True)
         doubt = torch.maximum(inward[:, 2:3], onward[:, 2:3]).exp() + round_trip
         sure = (-(doubt / CELL).square() - (change / 0.12).square()).exp() * (1 - outside(half_way))
-        labels = F.interpolate(torch.cat([flow * (PAIR_SIDE / LABELLING_SIDE), sure], 1), size, mode="bilinear")
-        pictures = (guides_of(luma[: 2 * count], chroma[: 2 * count], PAIR_SIDE) * 255).round().byte()
+        labels = resize(torch.cat([flow * (PAIR_SIDE / LABELLING_SIDE), sure], 1), size)
+        pictures = as_bytes(guides_of(luma[: 2 * count], chroma[: 2 * count], PAIR_SIDE))
         parts = {"luma": pictures[:, :1], "chroma": pictures[:, 1:], "flow": labels.half()}
         unevenness = sure * (flow - box_blur(box_blur(flow, 3), 9)).abs().sum(1, keepdim=True).clamp(max=4)
         difficulty = by_sample(unevenness, count).flatten(1).mean(1)

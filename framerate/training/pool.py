@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from framerate.core.cores import cores
+from framerate.engine.transfer import uploaded
 
 Sample = dict[str, Tensor]
 Maker = Callable[[Random], Sample]
@@ -83,14 +84,11 @@ class Pool:
             _made, self.make, self.supply.rng.getrandbits(64), self.intake, self.supply.folder
         )
 
-    def _uploaded(self, values: Tensor) -> Tensor:
-        is_cuda = self.supply.device.type == "cuda"
-        return (values.pin_memory() if is_cuda else values).to(self.supply.device, non_blocking=is_cuda)
-
     def _take(self, job: Future) -> None:
         self.jobs ^= {job, self._order()}
         arrived = {
-            name: self._uploaded(part).clone() for name, part in safetensors.torch.load_file(job.result()).items()
+            name: uploaded(part, self.supply.device).clone()
+            for name, part in safetensors.torch.load_file(job.result()).items()
         }
         job.result().unlink()
         with torch.no_grad():
