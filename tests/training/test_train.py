@@ -57,7 +57,7 @@ def test_training_resumes(clip, monkeypatch):
 def test_shipped_weights_say_how_they_were_made():
     for model in ("cure", "msaf"):
         checkpoint = Checkpoint.load(shipped_weights(model))
-        assert shipped_weights(model).stat().st_size < 15e6
+        assert shipped_weights(model).stat().st_size < 10e6
         assert all(checkpoint.records[part][-1]["steps"] > 1000 for part in checkpoint.parts)
 
 
