@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from framerate.core.errors import ModelError
 from framerate.core.files import atomic
-from framerate.models.migration import grown
+from framerate.models.migration import migrated
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass
@@ -51,8 +51,8 @@ class Checkpoint:
                 for name in file.keys():  # noqa: SIM118 (not a mapping)
                     part, _, key = name.partition(".")
                     checkpoint.parts.setdefault(part, {})[key] = file.get_tensor(name)
-                if header["format"] == 1:
-                    checkpoint.parts = {part: grown(part, state) for part, state in checkpoint.parts.items()}
+                for part, state in checkpoint.parts.items():
+                    checkpoint.parts[part] = migrated(part, state, header["format"])
         except FileNotFoundError as error:
             raise ModelError(f"{path}: no such weights file") from error
         except (OSError, KeyError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -21,7 +20,6 @@ CODE = 32
 LOCAL = 16
 SHARPEST = 0.15
 OVERLAY_EDGES = 0.62  # busy textures reach less by chance
-MOST_VETO = 6  # of log odds; with more, small text smears
 SOFTEST = 0.5  # share of a pixel that may come from the guides; more would score higher, and dissolve things
 
 
@@ -57,7 +55,7 @@ class Cure(nn.Module):
         pictures = torch.cat([window.guides, window.cues[:, 1:].repeat(2, 1, 1, 1)], 1)
         return Pair(self.bilateral.prepare(window), pictures, window.cues[:, :1], _plain_overlay(window), features)
 
-    def forward(self, pair: Pair, t: Tensor, most_veto: float = MOST_VETO) -> tuple[Recipe, Picked]:
+    def forward(self, pair: Pair, t: Tensor) -> tuple[Recipe, Picked]:
         """The recipe for time `t` (Nx1x1x1), and the first guess at its motion, which training scores too."""
         picked = self.bilateral(pair.motion, t)
         size, pixel = pair.pictures.shape[-2:], pair.motion.pixel
@@ -65,8 +63,8 @@ class Cure(nn.Module):
         offsets, sketch, balance = (resize(field, size) for field in (picked.offsets, picked.sketch, picked.balance))
         with torch.no_grad():
             warped = sample(pair.pictures, torch.addcmul(centres(offsets), offsets, pixel))
-            local = _local_evidence(pair, warped, sketch, balance, t)
             speed = torch.sub(*offsets.chunk(2)).abs_().sum(1, keepdim=True)
+            local = _local_evidence(pair, warped, sketch, balance, speed, t)
             unrest = unrest_of(speed, torch.sub(*warped[:, :1].chunk(2)))
             stays_put = box_blur(pair.pictures[: len(t), 3:]) * (speed / 2).tanh_()
             local = self.read_local.packed(local)
@@ -94,7 +92,7 @@ class Cure(nn.Module):
         )
         sharp = 1 - softness.sum(1, keepdim=True)
         later = torch.sigmoid(balance + 3 * lean) * sharp
-        floor = pair.overlay - (veto * 10).clamp(max=most_veto)
+        floor = pair.overlay - veto * 10
         odds = torch.maximum(overlay * 6 + stays_put * 5 - 3, floor).clamp(max=13).exp()
         offsets, weights = ((offsets + nudge) * pixel)[:, :, None], torch.cat([sharp - later, later])
         return Recipe(offsets, weights, odds, sharpen.tanh() * SHARPEST * unrest, tint, t), picked
@@ -114,14 +112,6 @@ def _plain_overlay(window: Window) -> Tensor:
     return F.max_pool2d((edges - OVERLAY_EDGES) * 60 - 20 * (1 - moves), (1, 7), 1, (0, 3))
 
 
-@lru_cache(maxsize=16)
-def _place_in_code(height: int, width: int, device: torch.device) -> Tensor:
-    """1x2xHxW: each pixel's position relative to the code that covers it."""
-    with torch.inference_mode(False):
-        sides = (torch.arange(side, device=device) % 2 - 0.5 for side in (width, height))
-        return torch.stack(torch.meshgrid(*sides, indexing="xy"))[None]
-
-
 def alignment(first: Tensor, second: Tensor) -> Tensor:
     """Nx2: which way one luma picture would have to move to meet the other."""
     right, left, below, above = shifted(first + second, ((1, 0), (-1, 0), (0, 1), (0, -1)))
@@ -130,8 +120,8 @@ def alignment(first: Tensor, second: Tensor) -> Tensor:
     return slope * (difference * 8 / (slope.square().sum(1, keepdim=True) + 4 * difference.square() + 1e-3))
 
 
-def _local_evidence(pair: Pair, warped: Tensor, sketch: Tensor, balance: Tensor, t: Tensor) -> Tensor:
-    """What the coordinate network sees of each pixel, with its position and t."""
+def _local_evidence(pair: Pair, warped: Tensor, sketch: Tensor, balance: Tensor, speed: Tensor, t: Tensor) -> Tensor:
+    """What the coordinate network sees of each pixel, with t. Given its position too, it draws stripes for detail."""
     first, second = warped.chunk(2)
     difference = first[:, :3] - second[:, :3]
     luma = torch.lerp(first[:, :1], second[:, :1], torch.sigmoid(balance))
@@ -146,7 +136,8 @@ def _local_evidence(pair: Pair, warped: Tensor, sketch: Tensor, balance: Tensor,
         first[:, 3:],
         second[:, 3:],
         balance * 0.4,
-        _place_in_code(*luma.shape[-2:], luma.device).expand(len(t), -1, -1, -1),
+        (pair.overlay / 20).tanh_(),
+        (speed + 0.1).log_() * 0.5,
         (t * 4 - 2).expand_as(luma),
     ]
     return torch.cat(features, 1)

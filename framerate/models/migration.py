@@ -1,8 +1,4 @@
-"""Opening weights of format 1, whose networks were smaller.
-
-Every layer and channel added since comes after the old ones and is summed into them, so with zeros
-for weights it changes nothing.
-"""
+"""Opening weights of earlier formats."""
 
 from __future__ import annotations
 
@@ -13,9 +9,35 @@ from torch import Tensor
 from framerate.models.layers import Conv
 from framerate.models.parts import PARTS
 
+POSITION = slice(13, 15)  # the channels of CURE's local evidence that held it, up to format 2
+
+
+def migrated(part: str, weights: dict[str, Tensor], version: int) -> dict[str, Tensor]:
+    """A part's weights, stored in that format, as today's network takes them."""
+    if version < 2:
+        weights = grown(part, weights)
+    if version < 3 and part == "cure":
+        weights = _without_position(weights)
+    return weights
+
+
+def _without_position(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """To the layer that gathers 2x2 pixels, their positions were a constant. The other layer drew stripes with them."""
+    gather, read = weights["gather_local.weight"].clone(), weights["read_local.weight"].clone()
+    by_corner = gather.view(len(gather), 4, -1)[..., POSITION]
+    constant = (by_corner * torch.tensor([(x, y) for y in (-0.5, 0.5) for x in (-0.5, 0.5)])).sum((1, 2))
+    by_corner.zero_()
+    read[:, POSITION] = 0
+    bias = weights["gather_local.bias"] + constant
+    return weights | {"gather_local.weight": gather, "gather_local.bias": bias, "read_local.weight": read}
+
 
 def grown(part: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A part's tensors in today's shapes. They may be its weights, or an optimiser's moments of them."""
+    """Format 1's weights, or an optimiser's moments of them, in today's shapes.
+
+    Every layer and channel added since comes after the old ones and is summed into them, so with zeros
+    for weights it changes nothing.
+    """
     if part == "flow":  # one network served every level
         tensors = {f"{role}.{name}": value for role in ("coarse", "finest") for name, value in tensors.items()}
     with torch.device("meta"):

@@ -35,7 +35,6 @@ EVIDENCE, LOCAL = 40, 24
 TAP_LOGITS = (0.0, -3.5, -3.5)
 TAP_REACH = (0.0, 0.15, -0.15)  # at first, the further taps lie along the motion
 TAPS = len(TAP_LOGITS)
-MOST_VETO = 13  # more than CURE allows itself, since the syntheses can restore an overlay
 SHARPER = 0.06  # the most that a synthesis adds to the sharpening of its estimate
 
 
@@ -93,7 +92,7 @@ class Msaf(nn.Module):
         pictures = pairs[1].pictures
         with torch.no_grad():
             t = pictures.new_full((len(pictures) // 2, 1, 1, 1), 0.5)
-            bases = [_resized(cure(pair, t, MOST_VETO)[0], pictures.shape[-2:]) for pair in pairs]
+            bases = [_resized(cure(pair, t)[0], pictures.shape[-2:]) for pair in pairs]
         bases, aligned, history = self._aligned(pictures[:, :3], bases)
         with torch.no_grad():
             evidence, warps, estimates, unrest = _evidence(pictures, bases)
@@ -103,12 +102,13 @@ class Msaf(nn.Module):
         (coarse, against), (fine, towards) = (
             synthesis(x, evidence, pictures[:, :3], base, guess, unrest) for synthesis, x, base, guess in inputs
         )
-        share = torch.sigmoid(3 * (towards - against) + 0.3)
+        share = torch.sigmoid(2.4 * (towards - against + 0.1))
         shares = share.repeat(2, 1, 1, 1)
+        # An overlay needs both estimates: one alone is often fooled by pixels that are alike by chance.
         recipe = Recipe(
             torch.cat([coarse.offsets, fine.offsets], 2),
             torch.cat([coarse.weights * (1 - shares), fine.weights * shares], 1),
-            torch.maximum(coarse.overlay, fine.overlay),
+            ((coarse.overlay + 1e-12) * (fine.overlay + 1e-12)).sqrt(),
             torch.lerp(coarse.sharpen, fine.sharpen, share),
             torch.lerp(coarse.tint, fine.tint, share),
             t,

@@ -82,13 +82,18 @@ def enlarge(field: Tensor, size: torch.Size, rows: range) -> Tensor:
 
 
 def render(recipe: Recipe, planes: Tensor, still: Tensor, tint: Tensor | None, rows: range) -> Tensor:
-    """Some rows of the new frame, from 2NxC source `planes` and their Nx1 `still` map.
+    """Some rows of the new frame, from 2NxC source `planes` and their Nx1 `still` map."""
+    return overlaid(resampled(recipe, planes, tint, rows), recipe, planes, still, rows)
+
+
+def resampled(recipe: Recipe, planes: Tensor, tint: Tensor | None, rows: range) -> Tensor:
+    """Those rows as if everything moved.
 
     `tint` is the recipe's tint in these planes' terms. Without one (alpha) the weights are
     scaled to add up to one.
     """
     size, device = planes.shape[-2:], planes.device
-    band, wider = slice(rows.start, rows.stop), range(max(rows.start - 1, 0), min(rows.stop + 1, size[0]))
+    wider = range(max(rows.start - 1, 0), min(rows.stop + 1, size[0]))
     pixel = pixel_size(planes)[..., None]
     shifts = enlarge(recipe.offsets / pixel, size, wider)
     positions = torch.addcmul(centres_of(*size, device)[:, :, None, wider.start : wider.stop], shifts, pixel)
@@ -109,9 +114,13 @@ def render(recipe: Recipe, planes: Tensor, still: Tensor, tint: Tensor | None, r
     frame = frame[..., inside, :]
     across = (padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]).sub_(frame, alpha=2)
     down = (padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1]).sub_(frame, alpha=2)
-    frame = torch.addcmul(frame, across, blur[:, :1, inside], value=-1).addcmul_(down, blur[:, 1:, inside], value=-1)
+    return torch.addcmul(frame, across, blur[:, :1, inside], value=-1).addcmul_(down, blur[:, 1:, inside], value=-1)
 
-    odds = enlarge(recipe.overlay, size, rows) * still[..., band, :]
+
+def overlaid(frame: Tensor, recipe: Recipe, planes: Tensor, still: Tensor, rows: range) -> Tensor:
+    """Those rows of `frame`, with what stays put restored."""
+    band = slice(rows.start, rows.stop)
+    odds = enlarge(recipe.overlay, planes.shape[-2:], rows) * still[..., band, :]
     first, second = planes[..., band, :].chunk(2)
     return torch.lerp(torch.lerp(first, second, recipe.t), frame, odds.add_(1).reciprocal_())
 

@@ -14,7 +14,7 @@ from framerate.training.frame_loss import astray, frame_loss, per_sample, temper
 from framerate.training.pool import Sample, Supply
 from framerate.training.windows import Windows, unpacked
 
-DETAIL_WEIGHT = 0.6
+DETAIL_WEIGHT = 1.0
 # Samples in a batch, the guide and the side of the frames; and how often each is drawn.
 KINDS = {
     (4, "coarse", WINDOW_SIDE): 12,

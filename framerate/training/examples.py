@@ -21,6 +21,14 @@ def as_bytes(values: Tensor) -> Tensor:
     return (values * 255).round().byte()
 
 
+def _cover(overlays: list[tuple[Tensor, Tensor]]) -> Tensor:
+    """1x1xHxW: how much of each pixel is overlay."""
+    covered = torch.zeros(1, 1, WINDOW_SIDE, WINDOW_SIDE)
+    for _, alpha in overlays:
+        covered = covered.maximum(alpha)
+    return as_bytes(covered)
+
+
 def real_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
     """Five frames: a pair, the true frame at `t`, and the neighbours before and after, `spacing` away."""
     run, first, gap = footage.pick_span(rng, EVEN_GAPS if midpoint else GAPS)
@@ -29,13 +37,15 @@ def real_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
     before *= run.is_steady(first - before, last)
     after *= run.is_steady(first, last + after)
     luma, chroma = run.shot(rng, [first, last, first + step, first - before, last + after], WINDOW_SIDE)
-    for paint, alpha in shapes.overlays(rng, WINDOW_SIDE, 0.1):
+    overlays = shapes.overlays(rng, WINDOW_SIDE, 0.3)
+    for paint, alpha in overlays:
         luma = as_bytes(torch.lerp(luma / 255, paint[:1], alpha))
         half = chroma.shape[-2:]
         chroma = as_bytes(torch.lerp(chroma / 255, resize(paint[None, 1:], half), resize(alpha[None], half)))
     return {
         "luma": luma,
         "chroma": chroma,
+        "cover": _cover(overlays),
         "t": torch.tensor([step / gap]),
         "spacing": torch.tensor([before, after]) / gap,
     }
@@ -44,9 +54,16 @@ def real_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
 def generated_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
     """Like `real_window`."""
     t = 0.5 if midpoint else rng.choice((rng.uniform(0.35, 0.65), rng.uniform(0.03, 0.97)))
-    frames, _ = Scene(rng, footage, WINDOW_SIDE, overlay_chance=0.4).render([0, 1, t, -1, 2])
+    scene = Scene(rng, footage, WINDOW_SIDE, overlay_chance=0.5)
+    frames, _ = scene.render([0, 1, t, -1, 2])
     luma, chroma = as_bytes(frames[:, :1]), as_bytes(resize(frames[:, 1:], (WINDOW_SIDE // 2,) * 2))
-    return {"luma": luma, "chroma": chroma, "t": torch.tensor([t]), "spacing": torch.ones(2)}
+    return {
+        "luma": luma,
+        "chroma": chroma,
+        "cover": _cover(scene.overlays),
+        "t": torch.tensor([t]),
+        "spacing": torch.ones(2),
+    }
 
 
 def real_triplet(footage: Footage, rng: Random) -> Sample:

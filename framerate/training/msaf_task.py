@@ -14,7 +14,7 @@ from framerate.training.pool import Sample, Supply
 from framerate.training.windows import GUIDES, Windows, unpacked
 
 BATCH = 2
-DETAIL_WEIGHT = 0.8  # softness adds up over the levels of a recursion
+DETAIL_WEIGHT = 0.85  # softness adds up over the levels of a recursion
 SIDES = (WINDOW_SIDE, WINDOW_SIDE, WINDOW_SIDE // 2)
 
 

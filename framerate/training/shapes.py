@@ -87,7 +87,7 @@ def text(draw: ImageDraw.ImageDraw, rng: Random, size: int) -> None:
         x, y = rng.uniform(-0.1, 0.6) * size, rng.uniform(0, 0.9) * size
         words = "".join(rng.choices(string.ascii_letters + string.digits + " " * 10, k=rng.randint(4, 24)))
         draw.fontmode = rng.choice("1L")
-        font = ImageFont.load_default(rng.choice((rng.randint(22, 44), rng.randint(22, 90))))
+        font = ImageFont.load_default(rng.choice((rng.randint(18, 32), rng.randint(22, 44), rng.randint(22, 90))))
         draw.text((x, y), words, fill=255, font=font, stroke_width=rng.choice((0, 0, 1, 2)))
     if rng.random() < 0.5:
         x, y = (rng.randrange(size // 2) * 2 for _ in range(2))

@@ -11,10 +11,10 @@ from torch import nn
 
 from framerate.core.errors import UsageError
 from framerate.core.files import atomic
-from framerate.models.migration import grown
+from framerate.models.migration import grown, migrated
 from framerate.training.optimise import Optimiser
 
-FORMAT = 2
+FORMAT = 3
 
 
 def save_state(path: Path, part: str, network: nn.Module, optimiser: Optimiser) -> None:
@@ -30,14 +30,12 @@ def restore_state(path: Path, part: str, network: nn.Module, optimiser: Optimise
         raise UsageError(f"{path}: damaged; remove its folder to start again") from error
     if state["format"] > FORMAT or state["part"] != part:
         raise UsageError(f"{path.parent}: belongs to another kind of run; remove it or choose another output")
-    if state["format"] == 1:
-        state = _migrated(state, optimiser)
-    network.load_state_dict(state["network"])
-    optimiser.restore(state["optimiser"])
+    network.load_state_dict(migrated(part, state["network"], state["format"]))
+    optimiser.restore(_grown_moments(state, optimiser) if state["format"] == 1 else state["optimiser"])
 
 
-def _migrated(state: dict[str, Any], optimiser: Optimiser) -> dict[str, Any]:
-    """The weights and their moments in today's shapes. An optimiser stores moments by position, not by name."""
+def _grown_moments(state: dict[str, Any], optimiser: Optimiser) -> dict[str, Any]:
+    """Format 1's optimiser in today's shapes. It stores moments by position, not by name."""
     part, saved = state["part"], optimiser.state()
     saved["progress"] = state["optimiser"]["progress"]
     for kind, names in optimiser.names.items():
@@ -52,4 +50,4 @@ def _migrated(state: dict[str, Any], optimiser: Optimiser) -> dict[str, Any]:
             for place, name in enumerate(names)
             if first
         }
-    return {"network": grown(part, state["network"]), "optimiser": saved}
+    return saved

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from random import Random
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from framerate.training.pool import Sample
@@ -40,6 +41,16 @@ def graded(luma: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
     u, v = ((chroma / 255 - 0.5) * (0.4 + 1.3 * saturation)).chunk(2, 2)
     cos, sin = (hue * math.tau).cos(), (hue * math.tau).sin()
     return luma, (torch.cat([u * cos - v * sin, u * sin + v * cos], 2) + 0.5).clamp(0, 1)
+
+
+def faintly_overlaid(luma: Tensor, chroma: Tensor, cover: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each sample with another's overlays added, in a grey so near their ground that its flow would not change."""
+    added = cover.roll(1, 0).flip(-1)
+    ground = (luma * added).mean((1, 3, 4), True) / (added.mean((3, 4), True) + 1e-6)
+    contrast = torch.rand_like(ground) * 0.5 - 0.25
+    grey = (ground + contrast + 0.04 * contrast.sign()).clamp(0, 1)
+    half = F.avg_pool2d(added[:, 0], 2)[:, None]
+    return torch.lerp(luma, grey, added), chroma + (0.5 - chroma) * half, cover.maximum(added)
 
 
 def by_frame(part: Tensor) -> Tensor:

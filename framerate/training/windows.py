@@ -16,7 +16,7 @@ from framerate.models.sampling import shrink
 from framerate.training.examples import WINDOW_SIDE, generated_window, real_window
 from framerate.training.footage import Footage
 from framerate.training.pool import Pool, Sample, Supply
-from framerate.training.variation import by_frame, by_sample, graded, turned
+from framerate.training.variation import by_frame, by_sample, faintly_overlaid, graded, turned
 
 GUIDES = {"coarse": WINDOW_SIDE // 4, "fine": WINDOW_SIDE // 2}
 GENERATED_SHARE = 0.3
@@ -27,7 +27,7 @@ class Batch(NamedTuple):
     luma: Tensor  # 2N source frames
     chroma: Tensor
     still: Tensor
-    edges: Tensor
+    cover: Tensor  # 1 on pixels that are mostly a painted overlay
     windows: list[Window]  # one for each guide
     t: Tensor
     true_luma: Tensor
@@ -49,7 +49,7 @@ class Windows:
 
     def _analysed(self, windows: Sample) -> Sample:
         count, luma, chroma = len(windows["t"]), by_frame(windows["luma"]) / 255, by_frame(windows["chroma"]) / 255
-        found = {name: windows[name] for name in ("t", "spacing")}
+        found = {name: windows[name] for name in ("cover", "t", "spacing")}
         for name, side in GUIDES.items():
             first, second, truth, before, after = guides_of(luma, chroma, side).split(count)
             pairs = [(first, second), (first, before), (second, after)]
@@ -69,10 +69,11 @@ class Windows:
         generated = int(count * GENERATED_SHARE + self.rng.random())
         parts = [pool.draw(n) for pool, n in ((self.real, count - generated), (self.generated, generated)) if n]
         flows = ["hindsight", *(f"{guide} {kind}" for guide in guides for kind in ("inner", "outer"))]
-        names = ["luma", "chroma", "true luma", "true chroma", "t", "spacing", *flows]
+        names = ["luma", "chroma", "true luma", "true chroma", "cover", "t", "spacing", *flows]
         drawn = turned(self.rng, {name: torch.cat([part[name] for part in parts]) for name in names}, flows)
-        planes = graded(*(torch.cat([drawn.pop(name), drawn.pop(f"true {name}")], 1) for name in ("luma", "chroma")))
-        for name, values, extent in zip(("luma", "chroma"), planes, (side, side // 2), strict=True):
+        frames = graded(*(torch.cat([drawn.pop(name), drawn.pop(f"true {name}")], 1) for name in ("luma", "chroma")))
+        planes = faintly_overlaid(*frames, drawn["cover"] / 255)
+        for name, values, extent in zip(("luma", "chroma", "cover"), planes, (side, side // 2, side), strict=True):
             drawn[name] = shrink(by_frame(values), (extent, extent))
         for shape, chance in zip(((count, 1), (count, 2)), NEIGHBOURS_KEPT, strict=True):
             drawn["spacing"] = drawn["spacing"] * (torch.rand(shape, device=drawn["t"].device) < chance)
@@ -94,5 +95,5 @@ def unpacked(drawn: Sample) -> Batch:
         for name, side in GUIDES.items()
         if f"{name} inner" in drawn
     ]
-    t = drawn["t"].view(-1, 1, 1, 1)
-    return Batch(luma, chroma, still, edges, windows, t, true_luma, true_chroma, by_frame(drawn["hindsight"]))
+    cover, t, hindsight = drawn["cover"].round(), drawn["t"].view(-1, 1, 1, 1), by_frame(drawn["hindsight"])
+    return Batch(luma, chroma, still, cover, windows, t, true_luma, true_chroma, hindsight)

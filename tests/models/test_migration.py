@@ -1,4 +1,4 @@
-"""What users stored in format 1. `format1.json` holds its layers, and what its own code made with these weights."""
+"""What users stored earlier. `format1.json` holds that format's layers, and what its code made with these weights."""
 
 import json
 from pathlib import Path
@@ -11,6 +11,11 @@ import torch
 from scenes import disc, over, pan, stored
 
 import framerate
+from framerate.models.cure import Cure
+from framerate.models.migration import POSITION, grown, migrated
+from framerate.models.parts import PARTS
+from framerate.training.optimise import Optimiser
+from framerate.training.state import restore_state
 
 FORMAT_1 = json.loads(Path(__file__).with_name("format1.json").read_text(encoding="utf-8"))
 OUTPUT_LAYERS = ("choose", "correct", "gains", "decode.1", "estimate.1")
@@ -25,25 +30,50 @@ def old_tensors():
     return {name: torch.from_numpy(values).half() for name, values in tensors.items()}
 
 
-def made_with_old_weights(model):
-    header = {"framerate": json.dumps({"format": 1, "records": {}})}
-    safetensors.torch.save_file(old_tensors(), "old.safetensors", header)
+def old_part(part):
+    return {name[len(part) + 1 :]: value.float() for name, value in old_tensors().items() if name.startswith(part)}
+
+
+def made_with_old_weights(model, version):
+    tensors = old_tensors()
+    if version == 2:
+        tensors = {f"{part}.{name}": value for part in PARTS for name, value in grown(part, old_part(part)).items()}
+    header = {"framerate": json.dumps({"format": version, "records": {}})}
+    safetensors.torch.save_file(tensors, "old.safetensors", header)
     pair = [stored(over(pan(3 * n, (96, 64)), disc(40, 30 + 2 * n, 14, (96, 64)), 230)) for n in (0, 1)]
     return framerate.interpolate(*pair, model=model, weights="old.safetensors", device="cpu")[0][4::8, 4::8].ravel()
 
 
 @pytest.mark.parametrize("model", ["cure", "msaf"])
-def test_old_weights_give_their_frames(model):
-    assert np.abs(made_with_old_weights(model).astype(int) - FORMAT_1[model]).mean() < 0.5
+@pytest.mark.parametrize("version", [1, 2])
+def test_old_weights_give_their_frames(model, version):
+    assert np.abs(made_with_old_weights(model, version).astype(int) - FORMAT_1[model]).mean() < 0.5
+
+
+def test_old_weights_gather_the_same_code_without_positions():
+    weights, old, new = grown("cure", old_part("cure")), Cure(), Cure()
+    old.load_state_dict(weights)
+    new.load_state_dict(migrated("cure", weights, 2))
+    evidence = torch.randn(1, 16, 6, 8, generator=torch.Generator().manual_seed(0))
+    placed = evidence.clone()
+    placed[0, POSITION] = torch.stack(torch.meshgrid(torch.arange(8), torch.arange(6), indexing="xy")) % 2 - 0.5
+    assert torch.allclose(new.gather_local(evidence), old.gather_local(placed), atol=1e-5)
+    assert torch.allclose(new.read_local(evidence), new.read_local(placed))
+
+
+def test_a_training_folder_of_format_2_resumes():
+    weights, network = grown("cure", old_part("cure")), Cure()
+    saved = Optimiser(network).state() | {"progress": {"steps": 7, "seconds": 3.0}}
+    torch.save({"format": 2, "part": "cure", "network": weights, "optimiser": saved}, "state.pt")
+    optimiser = Optimiser(network)
+    restore_state(Path("state.pt"), "cure", network, optimiser)
+    assert optimiser.progress.steps == 7
+    torch.testing.assert_close(network.state_dict(), migrated("cure", weights, 2))
 
 
 @pytest.mark.parametrize("part", ["flow", "cure", "msaf"])
 def test_an_old_training_folder_resumes(part):
-    from framerate.models.parts import PARTS
-    from framerate.training.optimise import Optimiser
-    from framerate.training.state import restore_state
-
-    tensors = {name[len(part) + 1 :]: value.float() for name, value in old_tensors().items() if name.startswith(part)}
+    tensors = old_part(part)
     hidden = [name for name in tensors if name.endswith("weight") and not name[:-7].endswith(OUTPUT_LAYERS)]
     rest = [name for name in tensors if name not in hidden]
     muon = [{"momentum_buffer": tensors[name] * 2} for name in hidden]
@@ -60,12 +90,13 @@ def test_an_old_training_folder_resumes(part):
     optimiser = Optimiser(network)
     restore_state(path, part, network, optimiser)
     moments = {**optimiser.parts["muon"].state, **optimiser.parts["adam"].state}
-    for parameter in network.parameters():
-        assert torch.equal(moments[parameter].get("exp_avg", moments[parameter].get("momentum_buffer")), parameter * 2)
+    whole = grown(part, tensors)
+    for name, parameter in network.named_parameters():
+        moment = moments[parameter].get("exp_avg", moments[parameter].get("momentum_buffer"))
+        assert torch.equal(moment, whole[name] * 2)
+        assert torch.equal(parameter, whole[name]) or name.startswith(("gather_local", "read_local"))  # see above
     copies = 2 if part == "flow" else 1
-    assert sum(p.count_nonzero() for p in network.parameters()) == copies * sum(
-        map(torch.count_nonzero, tensors.values())
-    )
+    assert sum(map(torch.count_nonzero, whole.values())) == copies * sum(map(torch.count_nonzero, tensors.values()))
 
     if part == "flow":
         clip = clips.write("in.mp4", [pan(3 * n, (160, 96)) for n in range(12)], options=clips.X264)

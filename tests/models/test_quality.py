@@ -63,6 +63,13 @@ def test_thin_still_text_over_a_pan(size, height, grey, model):
     assert psnr(*middle(lambda t: over(pan(20 * t, size), text, grey), model), text > 0.5) > 30
 
 
+@pytest.mark.parametrize(("darkest", "grey"), [(10, 16), (150, 235)])
+def test_faint_text_over_a_vertical_pan(darkest, grey, model):
+    size = (1280, 720)
+    ground, text = pan(0, size) / 3 + darkest, scenes.text(size, 24)
+    assert psnr(*middle(lambda t: over(np.roll(ground, int(20 * t), 0), text, grey), model), text > 0.5) > 40
+
+
 def test_dark_grainy_deep_footage(model):
     random = np.random.default_rng(0)
     made, _ = middle(lambda t: pan(14 * t) / 10 + random.normal(0, 0.5, (272, 480)), model, np.uint16)
@@ -81,6 +88,12 @@ def test_hopeless_motion_stays_calm(model):
     made, _ = middle(lambda t: pan(0, seed=int(t)), model)
     steepest = [np.percentile(np.abs(np.diff(picture.astype(float))), 99.9) for picture in (made, pan(0))]
     assert steepest[0] < 1.1 * steepest[1]
+
+
+def test_lost_detail_is_not_made_up_with_stripes(model):
+    made, _ = middle(lambda t: pan(0, (160, 96), seed=int(t)), model)
+    curvature = np.diff(made.astype(float), 2)
+    assert abs(curvature[:, ::2].mean() - curvature[:, 1::2].mean()) < 0.1
 
 
 def test_still_parts_do_not_change(model):

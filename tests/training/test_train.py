@@ -16,7 +16,7 @@ from framerate.training import optimise
 from framerate.training.footage import Footage
 from framerate.training.scenes import Scene
 from framerate.training.trainer import Plan, train
-from framerate.training.variation import turned
+from framerate.training.variation import faintly_overlaid, turned
 
 
 @pytest.fixture
@@ -69,3 +69,14 @@ def test_a_turned_pair_keeps_its_flow(seed):
     result = turned(Random(seed), batch, ["flow"])
     x, y = result["flow"][0, 0, :, 0, 0].int().tolist()
     assert torch.equal(result["luma"][0, 0].roll((y, x), (1, 2)), result["luma"][0, 1])
+
+
+@given(st.integers(0, 1000))
+def test_faint_overlays_stay_put_and_are_marked(seed):
+    torch.manual_seed(seed)
+    luma, chroma, cover = torch.rand(2, 3, 1, 8, 8), torch.rand(2, 3, 2, 4, 4), torch.zeros(2, 1, 1, 8, 8)
+    cover[0, ..., 2:4, :5] = 1
+    painted, _, marked = faintly_overlaid(luma, chroma, cover)
+    assert torch.equal(painted[0], luma[0])
+    assert torch.equal((painted[1] != luma[1]).any(0), marked[1, 0] > 0)
+    assert painted[1, :, 0, marked[1, 0, 0] > 0].unique().numel() == 1
