@@ -90,11 +90,11 @@ def test_an_old_training_folder_resumes(part):
     optimiser = Optimiser(network)
     restore_state(path, part, network, optimiser)
     moments = {**optimiser.parts["muon"].state, **optimiser.parts["adam"].state}
-    whole = grown(part, tensors)
+    whole, weights = grown(part, tensors), migrated(part, tensors, 1)
     for name, parameter in network.named_parameters():
         moment = moments[parameter].get("exp_avg", moments[parameter].get("momentum_buffer"))
         assert torch.equal(moment, whole[name] * 2)
-        assert torch.equal(parameter, whole[name]) or name.startswith(("gather_local", "read_local"))  # see above
+        assert torch.equal(parameter, weights[name])
     copies = 2 if part == "flow" else 1
     assert sum(map(torch.count_nonzero, whole.values())) == copies * sum(map(torch.count_nonzero, tensors.values()))
 
