@@ -12,7 +12,8 @@ import click
 
 from framerate.cli import options
 from framerate.cli.tables import print_table
-from framerate.core.settings import MODELS, Settings
+from framerate.core.registry import MODELS
+from framerate.core.settings import Settings
 
 SIZES = {"480p": (854, 480), "1080p": (1920, 1080), "4k": (3840, 2160)}
 
@@ -73,7 +74,7 @@ def evaluate(
 
 
 @click.command()
-@click.option("--model", "models", type=click.Choice(MODELS), multiple=True, help="[default: all]")
+@click.option("--model", "models", type=click.Choice(list(MODELS)), multiple=True, help="[default: all]")
 @click.option(
     "--size", "sizes", type=click.Choice(list(SIZES), case_sensitive=False), multiple=True, help="[default: all]"
 )

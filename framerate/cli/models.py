@@ -19,10 +19,10 @@ PATH = click.Path(readable=False, path_type=Path)
 @options.as_json
 def models(as_json: bool) -> None:
     """List the models with their ratios, sizes and origins."""
-    from framerate.engine.loading import shipped_weights
+    from framerate.core.registry import MODELS
 
     def megabytes(name: str) -> float:
-        return round(shipped_weights(name).stat().st_size / 1e6, 1)
+        return round(MODELS[name].shipped_weights.stat().st_size / 1e6, 1)
 
     rows = [
         ("cure", "any", megabytes("cure"), "compact CURE, trained by framerate; the default"),

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from framerate.core.settings import MODELS
+from framerate.core.registry import DEFAULT_MODEL, DEFAULT_QUALITY, MODELS, QUALITIES
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(readable=False)
@@ -25,8 +25,12 @@ def together(*decorators: Decorator) -> Decorator:
 device = click.option(
     "--device", default="auto", metavar="NAME", help="auto, cpu, cuda[:N] or mps; several with commas."
 )
-weights = click.option(
-    "--weights", type=PATH, metavar="FILE", help="Your own weights, or the CURE authors' checkpoint."
+weights = click.option("--weights", type=PATH, metavar="FILE", help="Your own weights or checkpoint for the model.")
+quality = click.option(
+    "--quality",
+    type=click.Choice(QUALITIES),
+    default=DEFAULT_QUALITY,
+    help=f"How closely the model looks; closer is slower. [default: {DEFAULT_QUALITY}]",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each result.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an existing output.")
@@ -42,8 +46,12 @@ audio = click.option(
 
 conversion = together(
     click.option(
-        "--model", type=click.Choice(MODELS), default="cure", help="cure (default), msaf (slower, better) or blend."
+        "--model",
+        type=click.Choice(list(MODELS)),
+        default=DEFAULT_MODEL,
+        help=f"See `framerate models`. [default: {DEFAULT_MODEL}]",
     ),
+    quality,
     weights,
     device,
     click.option("--tile", type=int, metavar="N", help="Work on N x N pixels at a time. [default: by free memory]"),

@@ -18,17 +18,21 @@ class Layout:
     width: int
     height: int
     family: Literal["yuv", "rgb", "grey"]
-    bits: int = 8
+    bits: int = 8  # 32 means float32, where white is 1 and brighter values are kept
     alpha: bool = False
     subsampling: tuple[int, int] = (1, 1)  # luma samples to a chroma sample, across and down
 
     @property
+    def is_float(self) -> bool:
+        return self.bits == 32
+
+    @property
     def peak(self) -> int:
-        return (1 << self.bits) - 1
+        return 1 if self.is_float else (1 << self.bits) - 1
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype("u1" if self.bits <= 8 else "<u2")
+        return np.dtype("<f4" if self.is_float else "u1" if self.bits <= 8 else "<u2")
 
     @property
     def shapes(self) -> list[tuple[int, int]]:

@@ -10,9 +10,8 @@ from typing import Any
 
 from framerate.core.errors import UsageError
 from framerate.core.parsing import Ramp, parse_positive, parse_ramp, parse_rate, parse_time
+from framerate.core.registry import DEFAULT_MODEL, DEFAULT_QUALITY, MODELS
 
-MODELS = ("cure", "msaf", "blend")
-MIDPOINT_RATIOS = (2, 4, 8, 16)
 MAX_FACTOR = 1000
 MAX_RATE = 10_000
 MAX_SIDE = 16_384
@@ -49,7 +48,8 @@ class Settings:
     keep_repeats: bool = False
     input_fps: Fraction | None = None
     salvage: bool = False
-    model: str = "cure"
+    model: str = DEFAULT_MODEL
+    quality: str = DEFAULT_QUALITY
     weights: Path | None = None
     device: str = "auto"
     tile: int | None = None
@@ -74,6 +74,9 @@ class Settings:
         return cls(**given)
 
     def __post_init__(self) -> None:
+        if self.model not in MODELS:
+            raise UsageError(f"--model is one of {', '.join(MODELS)}")
+        entry = MODELS[self.model]
         factors = [factor for _, factor in self.ramp] + [self.factor or 1]
         faults = {
             "give --fps or --factor, not both": not self.slowmo and self.fps and self.factor,
@@ -89,9 +92,9 @@ class Settings:
             "--shutter is at most 360 degrees": (self.shutter or 0) > 360,
             "--audio is stretch or drop": self.audio not in ("stretch", "drop"),
             "--cuts is auto or off": self.cuts not in ("auto", "off"),
-            f"--model is one of {', '.join(MODELS)}": self.model not in MODELS,
-            "--model blend takes no --weights": self.model == "blend" and self.weights,
-            "msaf makes midpoints only; use --model cure with --ramp": self.model == "msaf" and self.ramp,
+            f"--quality is {' or '.join(entry.qualities)} for {self.model}": self.quality not in entry.qualities,
+            f"--model {self.model} takes no --weights": entry.weights == "none" and self.weights,
+            f"--model {self.model} needs its file as --weights": entry.weights == "brought" and not self.weights,
             "--device is auto, cpu, mps, cuda or cuda:N, or several with commas": not re.fullmatch(
                 f"{DEVICE}(,{DEVICE})*", self.device
             ),

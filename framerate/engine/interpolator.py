@@ -101,6 +101,9 @@ class Blend(Interpolator):
 
     def between(self, span: Span, times: Sequence[Fraction]) -> list[Planes]:
         assert span.second is not None
+        pairs = list(zip(span.first.planes, span.second.planes, strict=True))
+        if self.layout.is_float:
+            return [tuple(first * float(1 - t) + second * float(t) for first, second in pairs) for t in times]
         wide, scale = (np.uint16, 256) if self.layout.bits == 8 else (np.uint32, 65536)
 
         def mixed(first: np.ndarray, second: np.ndarray, share: int) -> np.ndarray:
@@ -109,5 +112,4 @@ class Blend(Interpolator):
             total += wide(scale // 2)
             return (total // wide(scale)).astype(first.dtype)
 
-        pairs = list(zip(span.first.planes, span.second.planes, strict=True))
         return [tuple(mixed(*pair, round(t * scale)) for pair in pairs) for t in times]

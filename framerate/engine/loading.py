@@ -1,15 +1,17 @@
-"""From a model's name and a weights file to something that interpolates."""
+"""From settings to something that interpolates."""
 
 from __future__ import annotations
 
 import functools
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 
 from framerate.core.errors import ModelError
 from framerate.core.frames import Colour, Layout
+from framerate.core.registry import MODELS
+from framerate.core.settings import Settings
 from framerate.engine.interpolator import Blend, Interpolator
 
 
@@ -26,47 +28,27 @@ class Model:
         return (index or "0") if kind == "cuda" else None
 
 
-def shipped_weights(model: str) -> Path:
-    return Path(str(resources.files("framerate.weights") / f"{model}.safetensors"))
+def weights_file(settings: Settings) -> Path | None:
+    return settings.weights or MODELS[settings.model].shipped_weights
 
 
-def weights_file(model: str, weights: Path | None) -> Path | None:
-    return None if model == "blend" else weights or shipped_weights(model)
-
-
-def load_model(model: str, weights: Path | None, device: str) -> Model:
-    path = weights_file(model, weights)
-    if path is None and device in ("auto", "cpu"):
-        return Model("cpu", lambda layout, _colour, _tile: Blend(layout))
+def load_model(settings: Settings, device: str | None = None) -> Model:
+    """On `device`, or else the first of the settings'."""
+    path = weights_file(settings)
     if path is not None and not path.is_file():
         raise ModelError(f"{path}: no such weights file")
-    return _load(model, path, path and path.stat().st_mtime_ns, device)
+    modified = path and path.stat().st_mtime_ns
+    return _load(settings.model, path, modified, device or settings.devices[0], settings.quality)
 
 
 @functools.lru_cache(maxsize=8)
-def _load(model: str, path: Path | None, _modified: int | None, device_name: str) -> Model:
-    # torch takes a second to import, so only those who need it wait for it.
-    from framerate.engine.flow_based import CureInterpolator
-    from framerate.engine.midpoints import MsafInterpolator
-    from framerate.engine.published import PublishedInterpolator
-    from framerate.models.checkpoint import Checkpoint
-    from framerate.models.hardware import fastest_precision, find_device
-    from framerate.models.layers import set_precision
-    from framerate.models.parts import build
-    from framerate.models.published.loading import is_pickled, load_published
+def _load(model: str, path: Path | None, _modified: int | None, device: str, quality: str) -> Model:
+    return pkgutil.resolve_name(MODELS[model].loader)(path, device, quality)
 
-    device = find_device(device_name)
-    if path is None:
-        return Model(str(device), lambda layout, _colour, _tile: Blend(layout))
-    if model == "cure" and is_pickled(path):
-        weights = load_published(path, device)
-        return Model(
-            str(device), lambda layout, colour, tile: PublishedInterpolator(layout, colour, device, tile, weights)
-        )
 
-    checkpoint, networks = Checkpoint.load(path), build(model)
-    for name, network in networks.items():
-        checkpoint.fill(name, network, path)
-        set_precision(network.to(device).requires_grad_(False), fastest_precision(device), cast_weights=True)
-    kind: Callable[..., Interpolator] = CureInterpolator if model == "cure" else MsafInterpolator
-    return Model(str(device), lambda layout, _colour, tile: kind(layout, device, tile, **networks))
+def blend(_path: None, device: str, _quality: str) -> Model:
+    if device not in ("auto", "cpu"):
+        from framerate.models.hardware import find_device  # needs torch
+
+        device = str(find_device(device))
+    return Model(device.replace("auto", "cpu"), lambda layout, _colour, _tile: Blend(layout))

@@ -25,7 +25,7 @@ def uploaded(values: Tensor, device: torch.device) -> Tensor:
 class Transfer:
     def __init__(self, layout: Layout, device: torch.device) -> None:
         self.layout, self.device = layout, device
-        self.dtype = torch.uint8 if layout.bits == 8 else torch.uint16
+        self.dtype = torch.float32 if layout.is_float else torch.uint8 if layout.bits == 8 else torch.uint16
         self.groups = {"yuv": [1, 2], "rgb": [3], "grey": [1]}[layout.family] + [1] * layout.alpha
         self.side_stream = torch.cuda.Stream(device) if device.type == "cuda" else None
 
@@ -53,6 +53,8 @@ class Transfer:
 
     def rounded(self, values: Tensor) -> Tensor:
         """Stored samples for values in 0..1."""
+        if self.layout.is_float:
+            return values
         peak = self.layout.peak
         return (values * peak).add_(0.5).clamp_(0, peak).to(torch.int32).to(self.dtype)
 

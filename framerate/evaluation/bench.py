@@ -23,7 +23,7 @@ import framerate
 from framerate.core.allocator import keep_freed_memory
 from framerate.core.errors import UsageError
 from framerate.core.frames import Frame, Planes
-from framerate.core.settings import MIDPOINT_RATIOS, Settings
+from framerate.core.settings import Settings
 from framerate.engine.flow_based import WORTH_RECORDING
 from framerate.engine.loading import load_model
 from framerate.evaluation import metrics
@@ -51,13 +51,12 @@ def timings(rows: Sequence[Settings], sizes: Sequence[Size], frames: int | None)
         raise UsageError("--factor must be above 1")
     for size in sizes:
         for settings in rows:
-            if settings.model != "msaf" or settings.factor in MIDPOINT_RATIOS:
-                with (
-                    tempfile.TemporaryDirectory() as folder,
-                    ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
-                ):
-                    clip = _clip(Path(folder), settings, size, frames)
-                    yield pool.submit(_timed, clip, settings).result()
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+            ):
+                clip = _clip(Path(folder), settings, size, frames)
+                yield pool.submit(_timed, clip, settings).result()
 
 
 def _clip(folder: Path, settings: Settings, size: Size, frames: int | None) -> Path:
@@ -85,7 +84,7 @@ def _made(held: list[Frame], count: int, info: VideoInfo, settings: Settings) ->
     swinging = islice(cycle(chain(held, held[-2:0:-1])), count)
     frames = (replace(frame, time=Fraction(number, RATE)) for number, frame in enumerate(swinging))
     edit = spans(frames, info.rate, find_cuts=False, keep_repeats=True)
-    interpolator = load_model(settings.model, None, settings.devices[0]).for_video(info.layout, info.colour, None)
+    interpolator = load_model(settings).for_video(info.layout, info.colour, None)
     interpolator.expect(count)
     return (
         planes
@@ -95,7 +94,7 @@ def _made(held: list[Frame], count: int, info: VideoInfo, settings: Settings) ->
 
 def _timed(clip: Path, settings: Settings) -> dict[str, Any]:
     keep_freed_memory()
-    model = load_model(settings.model, None, settings.devices[0])
+    model = load_model(settings)
     (result,) = framerate.convert([clip], clip.with_name("out.mp4"), settings)
     if result.error or not result.input_frames or not result.output_frames:
         raise result.error or AssertionError
@@ -139,7 +138,7 @@ def check(settings: Settings, size: Size) -> dict[str, Any]:
         held, info = _held(Path(folder, "clip.mp4"))
     made, speeds = [], {}
     for name, device in (("device_fps", settings.device), ("cpu_fps", "cpu")):
-        load_model(settings.model, None, device)
+        load_model(settings, device)
         start = time.perf_counter()
         made.append(list(_made(held, count, info, replace(settings, device=device)))[1:-1:2])
         speeds[name] = round(len(made[-1]) / (time.perf_counter() - start), 1)
@@ -149,6 +148,6 @@ def check(settings: Settings, size: Size) -> dict[str, Any]:
     row = {
         "model": settings.model,
         "size": f"{size[0]}x{size[1]}",
-        "device": load_model(settings.model, None, settings.device).device,
+        "device": load_model(settings, settings.device).device,
     }
     return row | speeds | {"lowest_psnr": round(lowest, 1), "agrees": lowest >= AGREEMENT}

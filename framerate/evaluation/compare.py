@@ -13,9 +13,10 @@ from statistics import fmean
 from typing import Any
 
 from framerate.core.clock import Clock
-from framerate.core.errors import InputError, UsageError
+from framerate.core.errors import InputError
 from framerate.core.frames import Frame, Planes
-from framerate.core.settings import MIDPOINT_RATIOS, MODELS, Settings
+from framerate.core.registry import MODELS
+from framerate.core.settings import Settings
 from framerate.engine.loading import load_model
 from framerate.evaluation import metrics
 from framerate.evaluation.cases import Case, cases
@@ -31,11 +32,9 @@ def compare(
     paths: Sequence[Path], factor: int, models: Sequence[str], frames: int, settings: Settings, folder: Path | None
 ) -> list[dict[str, Any]]:
     """A row for each model, with its means over all rebuilt frames."""
-    if factor not in MIDPOINT_RATIOS and "msaf" in models:
-        raise UsageError("msaf needs a --factor of 2, 4, 8 or 16; cure takes any")
     if settings.weights and not {"cure", "msaf"} & set(models):
         models = models or ["cure", "blend", "minterpolate"]
-    models = models or [name for name in (*MODELS, "minterpolate") if name != "msaf" or factor in MIDPOINT_RATIOS]
+    models = models or [*MODELS, "minterpolate"]
     report = Report(folder) if folder else None
     scores: dict[str, list[Score]] = defaultdict(list)
     seconds: dict[str, float] = defaultdict(float)
@@ -95,7 +94,9 @@ def _pictures(kept: Iterable[Frame], case: Case, model: str, settings: Settings)
     info = case.info
     if model == "minterpolate":
         return minterpolated((frame.planes for frame in kept), info, case.factor)
-    interpolator = load_model(model, settings.weights, settings.devices[0]).for_video(info.layout, info.colour, None)
+    interpolator = load_model(
+        replace(settings, model=model, weights=None if model == "blend" else settings.weights)
+    ).for_video(info.layout, info.colour, None)
     rate = info.rate / case.factor
     edit = spans(kept, rate, find_cuts=True, keep_repeats=True)
     return (planes for _, planes in interpolator.pictures(moments(edit, Clock(info.rate), 0, None, None, rate)))

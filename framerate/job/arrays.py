@@ -29,8 +29,6 @@ def between(
         raise UsageError("frames are uint8 or uint16 arrays of height x width, with 1, 3 or 4 channels")
     if not all(0 <= t <= 1 for t in times):
         raise UsageError("times lie between 0 and 1")
-    if settings.model == "msaf" and any(t * 16 % 1 for t in times):
-        raise UsageError("msaf makes only sixteenths; the model cure takes any time")
     height, width, count = np.atleast_3d(first).shape
     layout = Layout(width, height, "grey" if count == 1 else "rgb", 8 * first.itemsize, alpha=count == 4)
     start, end = (
@@ -38,9 +36,7 @@ def between(
         for time, array in enumerate((first, second))
     )
     span = Span(start.time, end.time, start, end)
-    interpolator = load_model(settings.model, settings.weights, settings.devices[0]).for_video(
-        layout, Colour(), settings.tile
-    )
+    interpolator = load_model(settings).for_video(layout, Colour(), settings.tile)
     wanted = sorted((Fraction(t), place) for place, t in enumerate(times) if t < 1)
     made = dict(interpolator.pictures((place, span, t) for t, place in wanted))
     order = np.argsort(CHANNELS[count])

@@ -64,10 +64,7 @@ class Conversion:
         self.job, self.source, self.result, self.listener = job, source, result, listener
         clock = clock_for(settings, source.info, job.container)
         # A cluster's devices are its workers' business; loading here still checks the weights.
-        models = [
-            load_model(settings.model, settings.weights, device)
-            for device in (["cpu"] if settings.cluster else settings.devices)
-        ]
+        models = [load_model(settings, device) for device in (["cpu"] if settings.cluster else settings.devices)]
         self.model: Model = models[0]
         encoding = choose_encoding(source.info, job.container, settings, has_cuda=self.model.cuda_index is not None)
         settings = replace(settings, weights=settings.weights and settings.weights.absolute())

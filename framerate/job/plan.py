@@ -9,7 +9,7 @@ from pathlib import Path
 
 from framerate.core.clock import Clock
 from framerate.core.errors import InputError, UsageError
-from framerate.core.settings import MAX_FACTOR, MAX_RATE, MIDPOINT_RATIOS, Settings
+from framerate.core.settings import MAX_FACTOR, MAX_RATE, Settings
 from framerate.media.containers import Container
 from framerate.media.encoder import VideoFormat
 from framerate.media.info import VideoInfo
@@ -48,11 +48,6 @@ def clock_for(settings: Settings, info: VideoInfo, container: Container | None =
         )
     if ratio > MAX_FACTOR:
         raise UsageError(f"{float(ratio):g} frames for each of the source's is past the limit of {MAX_FACTOR}")
-    if settings.model == "msaf" and ratio not in (1, *MIDPOINT_RATIOS):
-        raise UsageError(
-            f"msaf makes only 2, 4, 8 or 16 times the frames, and from {float(info.rate):g} fps"
-            f" this is {float(ratio):g}; --model cure takes any ratio"
-        )
 
     def next_frame(time: Fraction) -> Fraction:
         """Typed times are rounded, so one within a millisecond of a frame means that frame."""

@@ -45,7 +45,7 @@ def preview(path: Path, output: Path | None, settings: Settings, at: Fraction | 
             middle = whole.output_time(min(info.duration or Fraction(0), whole.end or Fraction(10**9))) / 2
             at = max(whole.source_time(middle - FRAMES / whole.rate / 2), Fraction(0))
         clock = clock_for(replace(settings, start=settings.start if at is None else at), info)
-        model = load_model(settings.model, settings.weights, settings.devices[0])
+        model = load_model(settings)
         with (
             closing(pictures(source, model, clock, settings, 0, FRAMES)) as made,
             atomic(output, overwrite=settings.overwrite) as partial,

@@ -21,7 +21,7 @@ RUNS_WANTED = 32  # enough to balance the load, and few enough that their set-up
 def make_missing(plan: Plan, folder: Path, on_frames: Callable[[int], None]) -> None:
     settings, notes = plan.settings, finished(folder)
     if not settings.cluster and len(settings.devices) == 1:
-        model = load_model(settings.model, settings.weights, settings.device)
+        model = load_model(settings, settings.device)
         for run in missing_runs(notes):
             make_chunks(plan, model, folder, run, lambda: on_frames(1))
         return
@@ -45,7 +45,7 @@ def _on_devices(plan: Plan, folder: Path, runs: list[Run], on_frames: Callable[[
     def work(run: Run) -> None:
         device = idle.get()
         try:
-            make_chunks(plan, load_model(settings.model, settings.weights, device), folder, run, on_frame)
+            make_chunks(plan, load_model(settings, device), folder, run, on_frame)
         finally:
             idle.put(device)
 
@@ -63,7 +63,7 @@ def _on_worker(plan: Plan, folder: Path, run: Run) -> int:
     keep_freed_memory()
     if not folder.is_dir():
         raise FramerateError(f"a worker cannot see {folder}: the machines must share a file system")
-    make_chunks(plan, load_model(plan.settings.model, plan.settings.weights, plan.settings.device), folder, run)
+    make_chunks(plan, load_model(plan.settings), folder, run)
     first, last = run
     return sum(
         note.frames for number, note in finished(folder).items() if first <= number and (last is None or number < last)

@@ -25,7 +25,7 @@ def job_key(plan: Plan, files: Sequence[Path]) -> str:
     """Changes with anything that changes the video's packets."""
     settings = plan.settings
     digest = hashlib.sha256()
-    if weights := weights_file(settings.model, settings.weights):
+    if weights := weights_file(settings):
         with weights.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
     stamps = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]

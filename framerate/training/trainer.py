@@ -13,8 +13,8 @@ import torch
 
 from framerate.core.errors import OutputError
 from framerate.core.files import remove
+from framerate.core.registry import MODELS
 from framerate.core.settings import Settings
-from framerate.engine.loading import shipped_weights
 from framerate.media.opening import videos_in
 from framerate.models.checkpoint import Checkpoint
 from framerate.models.hardware import fastest_precision, find_device
@@ -104,7 +104,7 @@ def _starting_point(plan: Plan) -> Checkpoint:
     shipped = (
         []
         if plan.from_scratch and plan.part == "flow"
-        else [shipped_weights("msaf" if plan.part == "msaf" else "cure")]
+        else [MODELS["msaf" if plan.part == "msaf" else "cure"].shipped_weights]
     )
     for path in plan.start_from or shipped:
         checkpoint.update(Checkpoint.load(path))

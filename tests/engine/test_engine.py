@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from scenes import disc, over, pan, psnr, stored
 
 import framerate
+from framerate.core import registry
 from framerate.core.frames import Colour, Frame, Layout, Neighbour, Span
 from framerate.engine.flow_based import CureInterpolator
-from framerate.engine.loading import load_model, shipped_weights
+from framerate.engine.loading import load_model
 from framerate.engine.midpoints import MsafInterpolator
 from framerate.models.checkpoint import Checkpoint
 from framerate.models.layers import set_precision
@@ -31,11 +32,11 @@ def span_of(size=(160, 96), speed=8):
 
 
 def shipped(model, size=(160, 96)):
-    return load_model(model, None, "cpu").for_video(Layout(*size, "grey"), Colour(), None)
+    return load_model(framerate.Settings(model=model, device="cpu")).for_video(Layout(*size, "grey"), Colour(), None)
 
 
 def on(device, model, layout, precision):
-    networks, checkpoint = build(model), Checkpoint.load(shipped_weights(model))
+    networks, checkpoint = build(model), Checkpoint.load(registry.MODELS[model].shipped_weights)
     for name, network in networks.items():
         checkpoint.fill(name, network, model)
         set_precision(network.to(device), precision, cast_weights=True)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import framerate
-from framerate.engine.loading import shipped_weights
+from framerate.core.registry import MODELS
 from framerate.models.checkpoint import Checkpoint
 from framerate.models.sampling import centres, pixel_size, sample, swap
 from framerate.training import optimise
@@ -39,7 +39,7 @@ def test_generated_flow_is_exact(clip):
 @pytest.mark.parametrize(("part", "model"), [("flow", "cure"), ("cure", "cure"), ("msaf", "msaf")])
 def test_fine_tuning_changes_one_part_and_gives_usable_weights(clip, part, model):
     assert clips.run(f"train {clip} --model {part} --minutes 0.005 -o mine.safetensors").returncode == 0
-    before, after = Checkpoint.load(shipped_weights(model)), Checkpoint.load(Path("mine.safetensors"))
+    before, after = Checkpoint.load(MODELS[model].shipped_weights), Checkpoint.load(Path("mine.safetensors"))
     changed = [
         name for name, state in before.parts.items() if any((after.parts[name][k] != v).any() for k, v in state.items())
     ]
@@ -56,8 +56,8 @@ def test_training_resumes(clip, monkeypatch):
 
 def test_shipped_weights_say_how_they_were_made():
     for model in ("cure", "msaf"):
-        checkpoint = Checkpoint.load(shipped_weights(model))
-        assert shipped_weights(model).stat().st_size < 10e6
+        checkpoint = Checkpoint.load(MODELS[model].shipped_weights)
+        assert MODELS[model].shipped_weights.stat().st_size < 10e6
         assert all(checkpoint.records[part][-1]["steps"] > 1000 for part in checkpoint.parts)
 
 
