@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from framerate.core.registry import DEFAULT_MODEL, DEFAULT_QUALITY, MODELS, QUALITIES
+from framerate.core.settings import AUDIO, CUTS, SCANS
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(readable=False)
@@ -39,9 +40,9 @@ ramp = click.option(
 )
 audio = click.option(
     "--audio",
-    type=click.Choice(["stretch", "drop"]),
+    type=click.Choice(AUDIO),
     default="stretch",
-    help="Keep sound at its pitch, or leave it out.",
+    help="Keep sound at its pitch, let the pitch follow the speed, or leave it out.",
 )
 
 conversion = together(
@@ -59,8 +60,12 @@ conversion = together(
     click.option("--end", metavar="TIME", help="Stop here."),
     click.option("--loop", is_flag=True, help="Lead the last frame back into the first."),
     click.option("--shutter", metavar="DEGREES", help="Add motion blur; 180 looks like film."),
+    click.option("--cuts", type=click.Choice(CUTS), default="auto", help="Find cuts, and never mix two shots."),
     click.option(
-        "--cuts", type=click.Choice(["auto", "off"]), default="auto", help="Find cuts, and never mix two shots."
+        "--scan",
+        type=click.Choice(SCANS),
+        default="auto",
+        help="How the input was scanned. [default: as its pictures show]",
     ),
     click.option("--keep-repeats", is_flag=True, help="Do not interpolate across repeated frames."),
     click.option(

@@ -1,9 +1,11 @@
-"""Numbers as users type them, read into exact fractions."""
+"""Values as users give them, as text or as Python's own. Rates and times become exact fractions."""
 
 from __future__ import annotations
 
+import os
 import re
 from fractions import Fraction
+from pathlib import Path
 
 from framerate.core.errors import UsageError
 
@@ -11,6 +13,38 @@ Number = str | int | float | Fraction
 Ramp = tuple[tuple[Fraction, Fraction], ...]
 DECIMAL = r"(?:\d{1,12}(?:\.\d{0,20})?|\.\d{1,20})"
 NTSC = Fraction(1000, 1001)
+SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def parse_text(value: object) -> str:
+    """Whole numbers count as text, since some encoders' presets are numbered."""
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise UsageError(f"{value!r} is not text")
+    return str(value)
+
+
+def parse_switch(value: object) -> bool:
+    if (switch := SWITCH.get(str(value).strip().lower())) is None:
+        raise UsageError(f"{value!r} is neither true nor false")
+    return switch
+
+
+def parse_path(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError(f"{value!r} is not a path")
+    return Path(value)
+
+
+def parse_whole(value: Number) -> int:
+    if not re.fullmatch(r"\d{1,12}(\.0*)?", text := str(value).strip(), re.ASCII):
+        raise UsageError(f"{text!r} is not a whole number")
+    return int(float(text))
+
+
+def parse_decimal(value: Number) -> float:
+    if not re.fullmatch(DECIMAL, text := str(value).strip(), re.ASCII):
+        raise UsageError(f"{text!r} is not a number, such as 18 or 20.5")
+    return float(text)
 
 
 def parse_positive(value: Number) -> Fraction:
@@ -45,7 +79,7 @@ def parse_time(value: Number) -> Fraction:
 def parse_ramp(text: str) -> Ramp:
     """`TIME:FACTOR,...` with rising times."""
     points = []
-    for point in text.split(","):
+    for point in parse_text(text).split(","):
         time, colon, factor = point.rpartition(":")
         if not colon:
             raise UsageError(f"{point!r} is not TIME:FACTOR, as in 1:1,2:8,4:8,5:1")

@@ -30,6 +30,9 @@ class Result:
     input_fps: str | None = None
     output_fps: str | None = None
     encoder: str | None = None
+    device: str | None = None  # where the model ran; several with commas, or a cluster's address
+    cuts: int | None = None  # how many were found
+    repeats: int | None = None  # repeated source frames that were interpolated across
     not_kept: list[str] = field(default_factory=list)
     damage: str | None = None  # what --salvage passed over
     error: Exception | None = None

@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from framerate.core.errors import UsageError
-from framerate.core.parsing import Ramp, parse_positive, parse_ramp, parse_rate, parse_time
+from framerate.core.parsing import (
+    Ramp,
+    parse_decimal,
+    parse_path,
+    parse_positive,
+    parse_ramp,
+    parse_rate,
+    parse_switch,
+    parse_text,
+    parse_time,
+    parse_whole,
+)
 from framerate.core.registry import DEFAULT_MODEL, DEFAULT_QUALITY, MODELS
 
 MAX_FACTOR = 1000
@@ -19,7 +32,12 @@ MAX_PIXELS = 16_384 * 8_704
 MIN_TILE = 64
 DEVICE = r"(auto|cpu|mps|cuda(:\d{1,2})?)"
 
-PARSERS: dict[str, Any] = {
+AUDIO = ("stretch", "tape", "drop")
+CUTS = ("auto", "off")
+SCANS = ("auto", "progressive", "interlaced", "telecined")
+
+# Every other option is text, or a switch if its default is False.
+PARSERS: dict[str, Callable[[Any], Any]] = {
     "fps": parse_rate,
     "input_fps": parse_rate,
     "factor": parse_positive,
@@ -27,7 +45,9 @@ PARSERS: dict[str, Any] = {
     "start": parse_time,
     "end": parse_time,
     "ramp": parse_ramp,
-    "weights": Path,
+    "weights": parse_path,
+    "tile": parse_whole,
+    "crf": parse_decimal,
 }
 
 
@@ -45,6 +65,7 @@ class Settings:
     loop: bool = False
     shutter: Fraction | None = None
     cuts: str = "auto"
+    scan: str = "auto"
     keep_repeats: bool = False
     input_fps: Fraction | None = None
     salvage: bool = False
@@ -65,12 +86,16 @@ class Settings:
     @classmethod
     def parse(cls, **options: Any) -> Settings:
         """From values as users give them, such as `fps="59.94"`. None leaves a default."""
-        given = {name: value for name, value in options.items() if value is not None}
-        for name in given.keys() & PARSERS.keys():
-            try:
-                given[name] = PARSERS[name](given[name])
-            except UsageError as error:
-                raise UsageError(f"--{name.replace('_', '-')}: {error}") from None
+        defaults, given = {field.name: field.default for field in fields(cls)}, {}
+        for name, value in options.items():
+            if name not in defaults:
+                close = get_close_matches(name, defaults, 1)
+                raise UsageError(f"there is no option {name!r}" + "".join(f"; did you mean {one!r}?" for one in close))
+            if value is not None:
+                try:
+                    given[name] = PARSERS.get(name, parse_switch if defaults[name] is False else parse_text)(value)
+                except UsageError as error:
+                    raise UsageError(f"--{name.replace('_', '-')}: {error}") from None
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -90,8 +115,9 @@ class Settings:
             ),
             "--end must come after --start": self.end is not None and self.end <= (self.start or 0),
             "--shutter is at most 360 degrees": (self.shutter or 0) > 360,
-            "--audio is stretch or drop": self.audio not in ("stretch", "drop"),
-            "--cuts is auto or off": self.cuts not in ("auto", "off"),
+            "--audio is stretch, tape or drop": self.audio not in AUDIO,
+            "--cuts is auto or off": self.cuts not in CUTS,
+            "--scan is auto, progressive, interlaced or telecined": self.scan not in SCANS,
             f"--quality is {' or '.join(entry.qualities)} for {self.model}": self.quality not in entry.qualities,
             f"--model {self.model} takes no --weights": entry.weights == "none" and self.weights,
             f"--model {self.model} needs its file as --weights": entry.weights == "brought" and not self.weights,

@@ -73,6 +73,7 @@ class Conversion:
         )
         self.progress = Progress(job.input, 0, self.plan.expected_frames)
         result.input_fps, result.output_fps, result.encoder = str(source.info.rate), str(clock.rate), encoding.encoder
+        result.device = settings.cluster or ",".join(model.device for model in models)
 
     def run(self, *, dry_run: bool) -> None:
         job, result = self.job, self.result

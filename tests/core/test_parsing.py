@@ -66,8 +66,22 @@ def test_any_text_is_read_or_refused(text, parse):
         {"tile": 8},
         {"lossless": True, "crf": 3},
         {"cluster": "http://localhost"},
+        {"scan": "sideways"},
+        {"crf": "high"},
+        {"tile": 256.5},
+        {"loop": "perhaps"},
+        {"codec": ["h264"]},
+        {"weights": 3},
+        {"slowmo": True, "ramp": [(1, 2)]},
+        {"frame_rate": 60},
     ],
 )
 def test_refused_settings(options):
     with pytest.raises(UsageError):
         Settings.parse(**options)
+
+
+def test_any_option_may_be_text():
+    as_text = Settings.parse(crf="18", tile="256", loop="true", lossless="False", preset="8", fps="60")
+    assert as_text == Settings.parse(crf=18, tile=256, loop=True, lossless=False, preset=8, fps=60)
+    assert (as_text.crf, as_text.tile, as_text.loop, as_text.lossless) == (18, 256, True, False)
