@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from framerate.core.errors import ModelError
@@ -21,6 +21,7 @@ class Model:
 
     device: str
     for_video: Callable[[Layout, Colour, int | None], Interpolator]
+    notice: str | None = None  # a line to show once: why `auto` left a card idle
 
     @property
     def cuda_index(self) -> str | None:
@@ -43,7 +44,13 @@ def load_model(settings: Settings, device: str | None = None) -> Model:
 
 @functools.lru_cache(maxsize=8)
 def _load(model: str, path: Path | None, _modified: int | None, device: str, quality: str) -> Model:
-    return pkgutil.resolve_name(MODELS[model].loader)(path, device, quality)
+    notice = None
+    if device == "auto" and path is not None:  # without weights there is no network, and no need of torch
+        from framerate.models.hardware import automatic_device
+
+        found, notice = automatic_device()
+        device = str(found)
+    return replace(pkgutil.resolve_name(MODELS[model].loader)(path, device, quality), notice=notice)
 
 
 def blend(_path: None, device: str, _quality: str) -> Model:
