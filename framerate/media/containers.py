@@ -8,7 +8,18 @@ from pathlib import Path
 
 from framerate.core.errors import UsageError
 
-IMAGE_CODECS = {".png": "png", ".jpg": "mjpeg", ".jpeg": "mjpeg", ".tif": "tiff", ".tiff": "tiff", ".bmp": "bmp"}
+IMAGE_CODECS = {
+    ".png": "png",
+    ".jpg": "mjpeg",
+    ".jpeg": "mjpeg",
+    ".tif": "tiff",
+    ".tiff": "tiff",
+    ".bmp": "bmp",
+    ".exr": "exr",
+    ".dpx": "dpx",
+    ".tga": "targa",
+    ".webp": "webp",
+}
 NUMBER = re.compile(r"%(0\d|)d")
 PICTURES = "pictures"
 
