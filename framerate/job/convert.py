@@ -97,9 +97,7 @@ class Conversion:
         result.status = "converted"
 
     def _writer(self, path: Path | None) -> Writer:
-        writer = Writer(
-            path, self.plan.format, self.source, self.plan.clock, keep_sound=self.plan.settings.audio != "drop"
-        )
+        writer = Writer(path, self.plan.format, self.source, self.plan.clock, audio=self.plan.settings.audio)
         self.result.not_kept = writer.losses
         return writer
 

@@ -15,7 +15,8 @@ from framerate.core.clock import Clock
 from framerate.media.containers import Container
 from framerate.media.demux import has_index, packets, seconds
 from framerate.media.reader import VideoFile
-from framerate.media.tracks import ConvertedSound, ConvertedSubtitles, CopiedTrack, Timing, can_copy
+from framerate.media.sound import ConvertedSound, sound_track
+from framerate.media.tracks import ConvertedSubtitles, CopiedTrack, Timing, can_copy
 
 # Tags about the old encoding, which would be wrong on the new one.
 STALE = re.compile(
@@ -48,9 +49,10 @@ class Extras:
     """Adds the source's other streams to an output, and then feeds them in step with the picture."""
 
     def __init__(
-        self, source: VideoFile, output: OutputContainer, container: Container, clock: Clock, *, keep_sound: bool
+        self, source: VideoFile, output: OutputContainer, container: Container, clock: Clock, *, audio: str
     ) -> None:
         self.source, self.output, self.container = source, output, container
+        self.audio, keep_sound = audio, audio != "drop"
         self.losses: list[str] = []
         self.tracks: dict[int, CopiedTrack | ConvertedSound] = {}
         self.covers: list[av.Packet] = []
@@ -88,22 +90,9 @@ class Extras:
             self.output.add_stream_from_template(stream)
             return
         is_copyable = bool(container.audio) and can_copy(stream, container)
-        track: CopiedTrack | ConvertedSound
-        if (
-            isinstance(stream, av.AudioStream)
-            and container.audio
-            and stream.codec_context
-            and stream.codec_context.sample_rate
-        ):
-            offset = timing.output((stream.start_time or 0) * (stream.time_base or Fraction(0)))
-            if (
-                is_copyable
-                and timing.keeps_speed
-                and not (container.muxer == "avi" and not timing.clock.start and abs(offset) > 0.03)
-            ):
-                track = CopiedTrack(stream, self.output, timing)
-            else:
-                track = ConvertedSound(stream, self.output, timing, container)
+        track: CopiedTrack | ConvertedSound | None = None
+        if isinstance(stream, av.AudioStream):
+            track = sound_track(stream, self.output, timing, container, self.audio)
         elif is_copyable and (
             stream.type == "subtitle" or (stream.type == "video" and timing.keeps_speed and not timing.clock.start)
         ):
@@ -115,7 +104,7 @@ class Extras:
             and stream.codec_context.codec.text_sub
         ):
             track = ConvertedSubtitles(stream, self.output, timing, container.subtitles)
-        else:
+        if track is None:
             is_chapter_list = (
                 stream.metadata.get("handler_name") == "SubtitleHandler" and self.source.container.chapters()
             )

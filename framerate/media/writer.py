@@ -25,9 +25,7 @@ from framerate.media.source import Source
 class Writer:
     """Use it in a `with` block; only `write` or `join` completes the output."""
 
-    def __init__(
-        self, path: Path | None, format: VideoFormat, source: Source, clock: Clock, *, keep_sound: bool
-    ) -> None:
+    def __init__(self, path: Path | None, format: VideoFormat, source: Source, clock: Clock, *, audio: str) -> None:
         """`path` None is a rehearsal in memory, which finds `losses` and settings that cannot work."""
         self.path, self.format = path, format
         container, info = format.container, format.info
@@ -57,7 +55,7 @@ class Writer:
             stream.set_display_matrix(info.matrix)
         self.extras, self.lead = None, Fraction(0)
         if isinstance(source, VideoFile):
-            self.extras = Extras(source, self.output, container, clock, keep_sound=keep_sound)
+            self.extras = Extras(source, self.output, container, clock, audio=audio)
             self.losses += self.extras.losses
             self.lead = self.extras.timing.lead
             stream.metadata.update(self.extras.retimed_tags(source.video.metadata))
@@ -108,6 +106,7 @@ class Writer:
             self.output.mux(packet)
         if self.extras:
             self.output.mux(self.extras.until(None))  # type: ignore[arg-type]
+            self.losses += [loss for track in self.extras.tracks.values() for loss in track.losses]
         self.output.close()
         if self.unstated and self.path:
             patch_header(self.path, self.format)

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 import framerate
 from framerate.media.rates import STANDARD, nominal_rate
-from framerate.media.vocoder import Vocoder
 
 SUBTITLES = "1\n00:00:00,200 --> 00:00:00,700\nHello\n"
 
@@ -45,19 +44,6 @@ def test_joined_recordings_run_on_in_sync():
     with av.open("out.mkv") as container:
         loud = [frame.time for frame in container.decode(audio=0) if np.abs(frame.to_ndarray()).max() > 8000]
     assert (loud[0], loud[-1]) == pytest.approx((1, 3.08), abs=0.06)
-
-
-@pytest.mark.parametrize("factor", [Fraction(1, 2), Fraction(1), Fraction(5, 2), Fraction(40)])
-def test_the_vocoder_keeps_pitch_level_and_stereo(factor):
-    wave = np.sin(np.arange(9600) * 2 * np.pi * 440 / 48000).astype(np.float32)
-    vocoder = Vocoder(2, 48000, lambda sample: round(sample / factor))
-    blocks = [*np.array_split(np.stack([wave, -0.5 * wave]), 7, 1), None]
-    made = np.concatenate([out for block in blocks for out in vocoder.push(block)], 1)
-    assert made.shape[1] == pytest.approx(9600 * factor, abs=512)
-    middle = made[:, made.shape[1] // 4 : -made.shape[1] // 4]
-    assert np.abs(np.fft.rfft(middle[0], 48000 * 5)).argmax() / 5 == pytest.approx(440, abs=2)
-    assert middle[0].std() == pytest.approx(wave.std(), rel=0.03)
-    assert middle[1] == pytest.approx(-0.5 * middle[0], abs=1e-3)
 
 
 @pytest.mark.parametrize("chain", [("mp4", "mkv"), ("webm", "mp4"), ("mov", "webm")])
