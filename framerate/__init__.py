@@ -1,6 +1,6 @@
 """Raise a video's frame rate, or slow it down, with neural frame interpolation."""
 
-from framerate.api import convert, interpolate, slowmo, up
+from framerate.api import convert, interpolate, retime, retime_stream, slowmo, up
 from framerate.core.errors import DamageError, FramerateError, InputError, ModelError, OutputError, UsageError
 from framerate.core.reports import Progress, Result
 from framerate.core.settings import Settings
@@ -18,6 +18,8 @@ __all__ = [
     "UsageError",
     "convert",
     "interpolate",
+    "retime",
+    "retime_stream",
     "slowmo",
     "up",
 ]

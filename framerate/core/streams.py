@@ -23,7 +23,13 @@ def in_context(items: Iterable[T], before: int, after: int) -> Iterator[tuple[T 
 
 
 def ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
-    """Run `items` in a thread, at most `depth` ahead. Its errors are raised here; closing stops it."""
+    """Run `items` in a thread, at most `depth` ahead. Its errors are raised here; closing stops it.
+
+    With a depth of 0 there is no thread.
+    """
+    if not depth:
+        yield from items
+        return
     ready: queue.Queue[tuple[bool, Any]] = queue.Queue(depth)
     stop = threading.Event()
 

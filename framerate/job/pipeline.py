@@ -30,10 +30,15 @@ def pictures(
     first: int = 0,
     last: int | None = None,
     on_read: Callable[[Frame], None] = lambda _: None,
+    *,
+    in_threads: bool = True,
 ) -> Generator[Planes, None, None]:
-    """Output frames `first` to `last` (exclusive). Any run gives the same frames as the whole would."""
+    """Output frames `first` to `last` (exclusive). Any run gives the same frames as the whole would.
+
+    Without `in_threads` the source is read in the caller's thread, as a caller's own generator must be.
+    """
     info = source.info
-    depth = min(max(QUEUE_BYTES // info.layout.frame_bytes, 1), 8)
+    depth = min(max(QUEUE_BYTES // info.layout.frame_bytes, 1), 8) if in_threads else 0
     interpolator = model.for_video(info.layout, info.colour, settings.tile)
     begin = max(clock.source_time((first - Fraction(1, 2)) / clock.rate), clock.start)
     end = clock.source_time(last / clock.rate) if last else clock.end or info.duration

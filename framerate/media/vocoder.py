@@ -67,7 +67,7 @@ class Vocoder:
             for source in onsets(self.heard, self.searched, SEARCH * self.size, self.size):
                 before, at = (np.abs(self._spectrum(source - back)).sum(0) for back in (self.size // 2, 0))
                 self.onsets.append(
-                    Onset(source, bisect_left(ALL_SAMPLES, source, key=self.source_sample), at > 1.5 * before)
+                    Onset(source, bisect_left(ALL_SAMPLES, float(source), key=self.source_sample), at > 1.5 * before)
                 )
             self.searched += SEARCH * self.size
 

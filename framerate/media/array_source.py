@@ -1,0 +1,63 @@
+"""Frames in memory as an input."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from framerate.core.frames import Colour, Frame, Layout, Planes
+from framerate.media.info import VideoInfo
+from framerate.media.pixels import BT709, FULL, RGB_MATRIX, Unpacker
+from framerate.media.source import Source
+
+CHANNELS = {1: [0], 3: [1, 2, 0], 4: [1, 2, 0, 3]}  # of an array, in the order of its planes
+PACKED_FORMATS = {1: "gray", 3: "rgb24", 4: "rgba"}
+SRGB = Colour(FULL, RGB_MATRIX, BT709, transfer=13)
+
+
+class _Given(tuple[np.ndarray, ...]):
+    """Planes that remember their array, so that a source frame comes back exactly, even in float64."""
+
+    array: np.ndarray
+
+
+def array_layout(array: np.ndarray) -> Layout:
+    height, width, channels = array.shape
+    bits = 32 if array.dtype.kind == "f" else 8 * array.itemsize
+    return Layout(width, height, "grey" if channels == 1 else "rgb", bits, alpha=channels == 4)
+
+
+def array_planes(array: np.ndarray) -> Planes:
+    dtype = array_layout(array).dtype
+    planes = _Given(np.array(array[..., channel], dtype, order="C") for channel in CHANNELS[array.shape[2]])
+    planes.array = array
+    return planes
+
+
+def planes_array(planes: Planes) -> np.ndarray:
+    """Height x width x channels; new floats lie in 0..1."""
+    if isinstance(planes, _Given):
+        return planes.array
+    array = np.stack([planes[place] for place in np.argsort(CHANNELS[len(planes)])], -1)
+    return array.clip(0, 1, out=array) if array.dtype.kind == "f" else array
+
+
+class ArraySource(Source):
+    """Arrays of height x width x channels, which are read once and must not change."""
+
+    def __init__(self, arrays: Iterable[np.ndarray], layout: Layout, rate: Fraction, count: int | None) -> None:
+        super().__init__(salvage=False)
+        self.arrays, self.files = arrays, []
+        self.info = VideoInfo(layout, layout, SRGB, rate, None if count is None else count / rate, "rawvideo")
+
+    def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Iterator[Frame]:
+        layout, step = self.info.layout, 1 / self.info.rate
+        unpacker = Unpacker(layout)
+        for number, array in enumerate(self.arrays):
+            levels = array.clip(0, 1) * 255 + 0.5 if layout.is_float else array >> 8 if layout.bits > 8 else array
+            packed = np.ascontiguousarray(levels[..., 0] if layout.family == "grey" else levels, np.uint8)
+            views = unpacker.small_views(av.VideoFrame.from_ndarray(packed, PACKED_FORMATS[array.shape[2]]))
+            yield Frame(array_planes(array), number * step, step, *views)
