@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import json
 import sys
-from collections.abc import Iterable
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import click
 
 from framerate.cli import options
-from framerate.cli.tables import print_table
-from framerate.core.registry import MODELS
+from framerate.cli.tables import print_rows
+from framerate.core.registry import DEFAULT_QUALITY, MINTERPOLATE, MODELS, QUALITIES
 from framerate.core.settings import Settings
 
 SIZES = {"480p": (854, 480), "1080p": (1920, 1080), "4k": (3840, 2160)}
 
-
-def _print(rows: Iterable[dict[str, Any]], as_json: bool) -> None:
-    if as_json:
-        for row in rows:
-            click.echo(json.dumps(row))
-    elif table := list(rows):
-        print_table(table)
+qualities = click.option(
+    "--quality",
+    "qualities",
+    type=click.Choice(QUALITIES),
+    multiple=True,
+    help=f"Run each model at these, as far as it has them. [default: {DEFAULT_QUALITY}]",
+)
 
 
 @click.command("eval")
@@ -34,9 +33,9 @@ def _print(rows: Iterable[dict[str, Any]], as_json: bool) -> None:
 @click.option(
     "--model",
     "models",
-    type=click.Choice([*MODELS, "minterpolate"]),
+    type=click.Choice([*MODELS, MINTERPOLATE]),
     multiple=True,
-    help="Score only these. [default: all]",
+    help="Score only these. [default: all that need no file]",
 )
 @click.option(
     "--frames", type=click.IntRange(min=1), default=48, help="Frames to rebuild from each clip. [default: 48]"
@@ -48,6 +47,7 @@ def _print(rows: Iterable[dict[str, Any]], as_json: bool) -> None:
     metavar="DIR",
     help="Write the worst frames and a plot here.",
 )
+@qualities
 @options.weights
 @options.device
 @options.as_json
@@ -57,8 +57,11 @@ def evaluate(
     models: tuple[str, ...],
     frames: int,
     report: Path | None,
+    start: str | None,
+    qualities: tuple[str, ...],
+    weights: str | None,
+    device: str,
     as_json: bool,
-    **given: Any,
 ) -> None:
     """Drop frames from clips, rebuild them with each model, and score the result.
 
@@ -69,12 +72,20 @@ def evaluate(
       framerate eval clip.mp4 --factor 4 --report worst/
     """
     from framerate.evaluation.compare import compare
+    from framerate.evaluation.lineup import lineup, usual_models
 
-    _print(compare(clips, factor, models, frames, Settings.parse(**given), report), as_json)
+    names = models or [*usual_models(has_weights=bool(weights)), MINTERPOLATE]
+    settings = lineup([name for name in names if name != MINTERPOLATE], qualities, weights, device=device)
+    begin = Settings.parse(start=start).start or Fraction(0)
+    print_rows(
+        compare(clips, settings, factor, frames, begin, report, with_minterpolate=MINTERPOLATE in names), as_json
+    )
 
 
 @click.command()
-@click.option("--model", "models", type=click.Choice(list(MODELS)), multiple=True, help="[default: all]")
+@click.option(
+    "--model", "models", type=click.Choice(list(MODELS)), multiple=True, help="[default: all that need no file]"
+)
 @click.option(
     "--size", "sizes", type=click.Choice(list(SIZES), case_sensitive=False), multiple=True, help="[default: all]"
 )
@@ -83,6 +94,8 @@ def evaluate(
     "--frames", type=click.IntRange(min=1), help="New frames to time in each row. [default: by size and device]"
 )
 @click.option("--check", is_flag=True, help="Instead, compare the device's frames with the CPU's, and time both.")
+@qualities
+@options.weights
 @options.device
 @options.as_json
 def bench(
@@ -91,29 +104,33 @@ def bench(
     factors: tuple[str, ...],
     frames: int | None,
     check: bool,
+    qualities: tuple[str, ...],
+    weights: str | None,
     device: str,
     as_json: bool,
 ) -> None:
     """Time decoding, the model and encoding, alone and together, on a generated clip.
 
     \b
-      framerate bench --model cure --size 1080p
+      framerate bench --size 1080p --factor 2 --quality fast --quality best
       framerate bench --check --device cuda
     """
     from framerate.evaluation import bench
+    from framerate.evaluation.lineup import lineup, usual_models
 
+    names = models or usual_models(has_weights=bool(weights))
     if check:
-        sized = [SIZES[size] for size in sizes or ["1080p"]]
+        networks = models or [name for name in names if MODELS[name].weights != "none"]
         rows = [
-            bench.check(Settings.parse(model=model, device=device), size)
-            for model in models or ("cure", "msaf")
-            for size in sized
+            bench.check(settings, SIZES[size])
+            for settings in lineup(networks, qualities, weights, device=device)
+            for size in sizes or ["1080p"]
         ]
-        _print(rows, as_json)
+        print_rows(rows, as_json)
         sys.exit(not all(row["agrees"] for row in rows))
-    settings = [
-        Settings.parse(model=model, device=device, factor=factor)
-        for model in models or MODELS
+    timed = [
+        replace(settings, factor=Settings.parse(factor=factor).factor)
+        for settings in lineup(names, qualities, weights, device=device)
         for factor in factors or ("2", "2.5", "8")
     ]
-    _print(bench.timings(settings, [SIZES[size] for size in sizes or SIZES], frames), as_json)
+    print_rows(bench.timings(timed, [SIZES[size] for size in sizes or SIZES], frames), as_json)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,8 @@ import click
 
 from framerate.cli import options
 from framerate.cli.messages import say
-from framerate.cli.tables import print_table
+from framerate.cli.tables import print_rows
+from framerate.core.registry import DEFAULT_MODEL, MODELS, Entry
 
 PATH = click.Path(readable=False, path_type=Path)
 
@@ -18,23 +18,19 @@ PATH = click.Path(readable=False, path_type=Path)
 @click.command()
 @options.as_json
 def models(as_json: bool) -> None:
-    """List the models with their ratios, sizes and origins."""
-    from framerate.core.registry import MODELS
+    """List the models with their ratios, qualities, sizes and origins."""
+    print_rows(map(_row, MODELS.values()), as_json)
 
-    def megabytes(name: str) -> float:
-        return round(MODELS[name].shipped_weights.stat().st_size / 1e6, 1)
 
-    rows = [
-        ("cure", "any", megabytes("cure"), "compact CURE, trained by framerate; the default"),
-        ("msaf", "2, 4, 8, 16", megabytes("msaf"), "MSAF, trained by framerate; slower and better"),
-        ("blend", "any", 0, "a cross-fade, with no network"),
-        ("cure --weights CURE.pth.tar", "any", 205, "the CURE authors' checkpoint; you bring the file"),
-    ]
-    listed = [dict(zip(("model", "ratios", "megabytes", "origin"), row, strict=True)) for row in rows]
-    if as_json:
-        click.echo("\n".join(map(json.dumps, listed)))
-    else:
-        print_table(listed)
+def _row(entry: Entry) -> dict[str, object]:
+    size = entry.shipped_weights.stat().st_size if entry.shipped_weights else 0
+    return {
+        "model": entry.name,
+        "ratios": entry.ratios,
+        "qualities": entry.qualities,
+        "megabytes": None if entry.weights == "brought" else round(size / 1e6, 1),
+        "origin": entry.summary + "; the default" * (entry.name == DEFAULT_MODEL),
+    }
 
 
 @click.command()

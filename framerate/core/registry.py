@@ -32,7 +32,7 @@ MODELS = {
     for entry in (
         Entry(
             "cure",
-            "compact CURE, trained by framerate; also runs its authors' CURE.pth.tar",
+            "compact CURE, trained by framerate; or its authors' file",
             "framerate.engine.loaders:cure",
             "shipped",
             QUALITIES,
@@ -49,3 +49,4 @@ MODELS = {
     )
 }
 DEFAULT_MODEL = "cure"
+MINTERPOLATE = "minterpolate"  # FFmpeg's filter, which only `eval` runs

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ class Model:
 
     device: str
     for_video: Callable[[Layout, Colour, int | None], Interpolator]
-    notice: str | None = None  # a line to show once: why `auto` left a card idle
+    notice: str | None = None  # why `auto` left a card idle; loading logs it once
 
     @property
     def cuda_index(self) -> str | None:
@@ -50,7 +51,14 @@ def _load(model: str, path: Path | None, _modified: int | None, device: str, qua
 
         found, notice = automatic_device()
         device = str(found)
+        if notice:
+            _say_once(notice)
     return replace(pkgutil.resolve_name(MODELS[model].loader)(path, device, quality), notice=notice)
+
+
+@functools.cache
+def _say_once(line: str) -> None:
+    logging.getLogger("framerate").warning(line)
 
 
 def blend(_path: None, device: str, _quality: str) -> Model:

@@ -34,7 +34,6 @@ from framerate.media.containers import named_container
 from framerate.media.encoder import VideoFormat
 from framerate.media.info import VideoInfo
 from framerate.media.opening import open_source
-from framerate.models.hardware import find_device
 from framerate.timeline.schedule import moments
 from framerate.timeline.spans import spans
 
@@ -50,7 +49,8 @@ def timings(rows: Sequence[Settings], sizes: Sequence[Size], frames: int | None)
     if any((settings.factor or 2) <= 1 for settings in rows):
         raise UsageError("--factor must be above 1")
     for size in sizes:
-        for settings in rows:
+        for row in rows:
+            settings = replace(row, device=load_model(row).device) if row.device == "auto" else row
             with (
                 tempfile.TemporaryDirectory() as folder,
                 ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
@@ -60,10 +60,8 @@ def timings(rows: Sequence[Settings], sizes: Sequence[Size], frames: int | None)
 
 
 def _clip(folder: Path, settings: Settings, size: Size, frames: int | None) -> Path:
-    on_cpu = settings.model == "blend" or find_device(settings.devices[0]).type == "cpu"
-    frames = frames or max(
-        4, int((CPU_PIXELS if on_cpu else GPU_PIXELS) / math.prod(size) / (4 if settings.model == "msaf" else 1))
-    )
+    on_cpu = load_model(settings).device == "cpu"
+    frames = frames or max(4, int((CPU_PIXELS if on_cpu else GPU_PIXELS) / math.prod(size)))
     write_sample(folder / "clip.mp4", size, math.ceil(frames / ((settings.factor or 2) - 1)) + 1, RATE)
     return folder / "clip.mp4"
 
@@ -118,8 +116,12 @@ def _timed(clip: Path, settings: Settings) -> dict[str, Any]:
     speeds = {
         f"{stage}_fps": round(new / seconds, 1) for stage, seconds in (stages | {"whole": result.seconds}).items()
     }
-    row = {"model": settings.model, "size": f"{info.layout.width}x{info.layout.height}", "factor": float(factor)}
+    row = _heading(settings, info) | {"factor": float(factor)}
     return row | speeds | {"limit": max(stages, key=stages.__getitem__)} | memory
+
+
+def _heading(settings: Settings, info: VideoInfo) -> dict[str, Any]:
+    return {"model": settings.model, "quality": settings.quality, "size": f"{info.layout.width}x{info.layout.height}"}
 
 
 def _peak_memory() -> int:
@@ -145,9 +147,5 @@ def check(settings: Settings, size: Size) -> dict[str, Any]:
     lowest = min(
         metrics.psnr(*(metrics.scored(planes, info.layout) for planes in pair)) for pair in zip(*made, strict=True)
     )
-    row = {
-        "model": settings.model,
-        "size": f"{size[0]}x{size[1]}",
-        "device": load_model(settings, settings.device).device,
-    }
+    row = _heading(settings, info) | {"device": load_model(settings).device}
     return row | speeds | {"lowest_psnr": round(lowest, 1), "agrees": lowest >= AGREEMENT}

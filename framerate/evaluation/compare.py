@@ -15,11 +15,12 @@ from typing import Any
 from framerate.core.clock import Clock
 from framerate.core.errors import InputError
 from framerate.core.frames import Frame, Planes
-from framerate.core.registry import MODELS
+from framerate.core.registry import MINTERPOLATE
 from framerate.core.settings import Settings
 from framerate.engine.loading import load_model
 from framerate.evaluation import metrics
 from framerate.evaluation.cases import Case, cases
+from framerate.evaluation.lineup import label
 from framerate.evaluation.report import Report, Score
 from framerate.media.minterpolate import SMALLEST_SIDE, minterpolated
 from framerate.timeline.schedule import moments
@@ -29,20 +30,29 @@ BATCH_BYTES = 2**28  # frames are decoded, rebuilt and scored in turn, so that t
 
 
 def compare(
-    paths: Sequence[Path], factor: int, models: Sequence[str], frames: int, settings: Settings, folder: Path | None
+    paths: Sequence[Path],
+    models: Sequence[Settings],
+    factor: int,
+    frames: int,
+    start: Fraction = Fraction(0),
+    folder: Path | None = None,
+    *,
+    with_minterpolate: bool = False,
 ) -> list[dict[str, Any]]:
     """A row for each model, with its means over all rebuilt frames."""
-    if settings.weights and not {"cure", "msaf"} & set(models):
-        models = models or ["cure", "blend", "minterpolate"]
-    models = models or [*MODELS, "minterpolate"]
+    for settings in models:  # a wrong file is refused before any work, and loading is not timed
+        load_model(settings)
+    entrants: dict[str, Settings | None] = {label(settings): settings for settings in models}
+    if with_minterpolate:
+        entrants[MINTERPOLATE] = None
     report = Report(folder) if folder else None
     scores: dict[str, list[Score]] = defaultdict(list)
     seconds: dict[str, float] = defaultdict(float)
-    for case in cases(paths, factor, frames, settings.start or Fraction(0)):
-        for model in models:
-            if model == "minterpolate" and min(case.info.layout.width, case.info.layout.height) < SMALLEST_SIDE:
+    for case in cases(paths, factor, frames, start):
+        for model, entrant in entrants.items():
+            if entrant is None and min(case.info.layout.width, case.info.layout.height) < SMALLEST_SIDE:
                 continue
-            for number, made, truth, cost in _rebuilt(case, model, settings):
+            for number, made, truth, cost in _rebuilt(case, entrant):
                 pair = [metrics.scored(planes, case.info.layout) for planes in (made, truth)]
                 scores[model].append(Score(case.name, number, metrics.psnr(*pair), metrics.ssim(*pair)))
                 seconds[model] += cost
@@ -54,18 +64,20 @@ def compare(
         report.write(scores)
     return [
         {
-            "model": model,
+            "model": entrant.model if entrant else model,
+            "quality": entrant and entrant.quality,
             "psnr": round(fmean(score.psnr for score in found), 3),
             "ssim": round(fmean(score.ssim for score in found), 4),
             "worst_psnr": round(min(score.psnr for score in found), 3),
             "frames": len(found),
             "frames_per_second": round(len(found) / seconds[model], 2),
         }
-        for model, found in scores.items()
+        for model, entrant in entrants.items()
+        if (found := scores.get(model))
     ]
 
 
-def _rebuilt(case: Case, model: str, settings: Settings) -> Iterator[tuple[int, Planes, Planes, float]]:
+def _rebuilt(case: Case, settings: Settings | None) -> Iterator[tuple[int, Planes, Planes, float]]:
     """Each dropped frame's number, its stand-in, its truth, and the seconds that it took."""
     truths: deque[Planes] = deque()
     read = 0
@@ -77,7 +89,7 @@ def _rebuilt(case: Case, model: str, settings: Settings) -> Iterator[tuple[int, 
             if (read - 1) % case.factor == 0:
                 yield replace(frame, time=(read - 1) / case.info.rate, duration=case.factor / case.info.rate)
 
-    made = enumerate(_pictures(kept(), case, model, settings))
+    made = enumerate(_pictures(kept(), case, settings))
     while True:
         start = time.perf_counter()
         batch = list(islice(made, max(case.factor, BATCH_BYTES // case.info.layout.frame_bytes)))
@@ -90,13 +102,12 @@ def _rebuilt(case: Case, model: str, settings: Settings) -> Iterator[tuple[int, 
         yield from ((*row, elapsed / len(rows)) for row in rows)
 
 
-def _pictures(kept: Iterable[Frame], case: Case, model: str, settings: Settings) -> Iterator[Planes]:
+def _pictures(kept: Iterable[Frame], case: Case, settings: Settings | None) -> Iterator[Planes]:
+    """Without settings, by FFmpeg's filter."""
     info = case.info
-    if model == "minterpolate":
+    if settings is None:
         return minterpolated((frame.planes for frame in kept), info, case.factor)
-    interpolator = load_model(
-        replace(settings, model=model, weights=None if model == "blend" else settings.weights)
-    ).for_video(info.layout, info.colour, None)
+    interpolator = load_model(settings).for_video(info.layout, info.colour, None)
     rate = info.rate / case.factor
     edit = spans(kept, rate, find_cuts=True, keep_repeats=True)
     return (planes for _, planes in interpolator.pictures(moments(edit, Clock(info.rate), 0, None, None, rate)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from framerate.media.stills import side_by_side, to_image
 WORST = 3  # frames kept for each model
 ERROR_GAIN = 4
 PLOT, MARGIN = (1200, 520), 60
-COLOURS = {"cure": "#0072b2", "msaf": "#009e73", "blend": "#999999", "minterpolate": "#d55e00"}
+COLOURS = ("#0072b2", "#009e73", "#999999", "#d55e00", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 
 
 class Score(NamedTuple):
@@ -74,10 +75,10 @@ def _plot(scores: dict[str, list[Score]]) -> Image.Image:
     for place in range(0, count, -(-count // 12)):
         draw.text(point(place, low), f"\n{place + 1}", "black", font, anchor="ma")
     draw.text((PLOT[0] / 2, PLOT[1] - 5), "rebuilt frames, in order", "black", font, anchor="mb")
-    for order, (model, found) in enumerate(scores.items()):
+    for order, ((model, found), colour) in enumerate(zip(scores.items(), cycle(COLOURS))):
         points = [point(place, score.psnr) for place, score in enumerate(found)]
-        draw.line(points, COLOURS[model], 2)
+        draw.line(points, colour, 2)
         for centre in points[:: -(-count // 200)]:
-            draw.circle(centre, 3, COLOURS[model])
-        draw.text((MARGIN + 130 * order, 20), model, COLOURS[model], font)
+            draw.circle(centre, 3, colour)
+        draw.text((MARGIN + 110 * order, 20), model, colour, font)
     return image

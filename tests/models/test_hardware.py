@@ -61,10 +61,12 @@ def test_a_working_card_is_used(machine):
         hardware.find_device("cuda:1")
 
 
-def test_the_model_carries_the_notice_only_for_auto(machine, tmp_path):
+def test_the_model_carries_the_notice_only_for_auto(machine, tmp_path, caplog):
     machine(is_built=False)
     weights = shutil.copy(MODELS["cure"].shipped_weights, tmp_path)  # a path that no other test has loaded
     model = load_model(Settings.parse(weights=weights))
     assert model.device == "cpu"
     assert "NVIDIA" in model.notice
     assert load_model(Settings.parse(weights=weights, device="cpu")).notice is None
+    load_model(Settings.parse(weights=weights))
+    assert caplog.messages == [model.notice]
