@@ -14,7 +14,8 @@ from framerate.models.checkpoint import Checkpoint
 from framerate.models.hardware import fastest_precision, find_device
 from framerate.models.layers import set_precision
 from framerate.models.parts import build
-from framerate.models.published.loading import is_pickled, load_published
+from framerate.models.pickles import is_pickled
+from framerate.models.published.loading import load_published
 
 
 def cure(path: Path, device_name: str, quality: str) -> Model:
