@@ -11,6 +11,8 @@ from itertools import chain
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+PATIENCE = 0.05  # seconds that a thread waits before it looks whether it should stop
+_worker = threading.local()
 
 
 def in_context(items: Iterable[T], before: int, after: int) -> Iterator[tuple[T | None, ...]]:
@@ -22,8 +24,23 @@ def in_context(items: Iterable[T], before: int, after: int) -> Iterator[tuple[T 
             yield tuple(window)
 
 
+class Stopped(BaseException):
+    """Unwinds a thread of `ahead` whose items are no longer wanted."""
+
+
+def is_stopping() -> bool:
+    """Whether this is a thread of `ahead` that has been asked to end. Whatever waits or skips for long must ask."""
+    stop: threading.Event | None = getattr(_worker, "stop", None)
+    return stop is not None and stop.is_set()
+
+
+def check_stop() -> None:
+    if is_stopping():
+        raise Stopped
+
+
 def ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
-    """Run `items` in a thread, at most `depth` ahead. Its errors are raised here; closing stops it.
+    """Run `items` in a thread, at most `depth` ahead. Its errors are raised here; closing stops and joins it.
 
     With a depth of 0 there is no thread.
     """
@@ -34,31 +51,35 @@ def ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
     stop = threading.Event()
 
     def produce() -> None:
+        _worker.stop = stop
         try:
             for item in items:
+                check_stop()
                 ready.put((False, item))
-                if stop.is_set():
-                    return
+                check_stop()
             ready.put((True, None))
         except BaseException as error:
-            ready.put((True, error))
+            if not stop.is_set():
+                ready.put((True, error))
         finally:
             if isinstance(items, Generator):
                 items.close()
 
-    # A daemon, and joined only briefly, because it may be waiting on a pipe that never delivers.
-    thread = threading.Thread(target=produce, daemon=True)
+    def take() -> tuple[bool, Any]:
+        while True:
+            check_stop()
+            with contextlib.suppress(queue.Empty):
+                return ready.get(timeout=PATIENCE)
+
+    thread = threading.Thread(target=produce, daemon=True)  # a stream that was never closed must not block the exit
     thread.start()
     try:
-        while not (entry := ready.get())[0]:
+        while not (entry := take())[0]:
             yield entry[1]
         if entry[1] is not None:
             raise entry[1]
     finally:
         stop.set()
-        for _ in range(100):
-            with contextlib.suppress(queue.Empty):
-                ready.get_nowait()
-            thread.join(0.03)
-            if not thread.is_alive():
-                break
+        with contextlib.suppress(queue.Empty):
+            ready.get_nowait()  # room for the one item that it may still put
+        thread.join()

@@ -7,10 +7,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from fractions import Fraction
 
-import av
-
 from framerate.core.clock import Clock
-from framerate.core.errors import InputError
+from framerate.core.errors import DamageError
 from framerate.core.frames import Frame, Planes, Span
 from framerate.core.settings import Settings
 from framerate.core.streams import ahead
@@ -30,23 +28,38 @@ def pictures(
     first: int = 0,
     last: int | None = None,
     on_read: Callable[[Frame], None] = lambda _: None,
+    on_edit: Callable[[int, int, int], None] = lambda *_: None,
     *,
     in_threads: bool = True,
 ) -> Generator[Planes, None, None]:
     """Output frames `first` to `last` (exclusive). Any run gives the same frames as the whole would.
 
+    `on_edit` gets an output frame's number, and how many cuts and repeats were found on the way to it.
     Without `in_threads` the source is read in the caller's thread, as a caller's own generator must be.
     """
     info = source.info
+    if clock.end is not None:
+        last = clock.frame_count(clock.end) if last is None else min(last, clock.frame_count(clock.end))
     depth = min(max(QUEUE_BYTES // info.layout.frame_bytes, 1), 8) if in_threads else 0
     interpolator = model.for_video(info.layout, info.colour, settings.tile)
-    begin = max(clock.source_time((first - Fraction(1, 2)) / clock.rate), clock.start)
-    end = clock.source_time(last / clock.rate) if last else clock.end or info.duration
+    begin = max(clock.source_time((first - 1) / clock.rate), clock.start)
+    end = clock.source_time(last / clock.rate) if last else info.duration
     interpolator.expect(float((end - begin) * info.rate) if end else math.inf)
+
+    def counted(edit: Iterator[Span]) -> Iterator[Span]:
+        shot = None
+        for span in edit:
+            cuts, shot = int(shot not in (None, span.shot)), span.shot
+            repeats = span.first.repeats if span.start == span.first.time else 0
+            if cuts or repeats:
+                number = max(math.ceil(clock.output_time(span.start) * clock.rate), 0)
+                if first <= number and (last is None or number < last):
+                    on_edit(number, cuts, repeats)
+            yield span
 
     def made() -> Iterator[Planes]:
         with closing(ahead(_spans(source, clock, settings, begin, on_read), depth)) as edit:
-            numbered = interpolator.pictures(moments(edit, clock, first, last, settings.shutter, info.rate))
+            numbered = interpolator.pictures(moments(counted(edit), clock, first, last, settings.shutter, info.rate))
             if settings.shutter:
                 from framerate.engine.shutter import exposed  # needs torch
 
@@ -60,26 +73,38 @@ def pictures(
 def _spans(
     source: Source, clock: Clock, settings: Settings, begin: Fraction, on_read: Callable[[Frame], None]
 ) -> Iterator[Span]:
-    def read(start: Fraction) -> Iterator[Frame]:
-        try:
-            frames = source.frames(start, CONTEXT)
-            yield from frames if clock.end is None else until(frames, clock.end)
-        except (av.FFmpegError, OSError) as error:
-            raise InputError(f"cannot be read: {error.strerror}") from error
+    """Frames past the clock's end are read too, so that motion runs on to it."""
+    opening = _shown_at(source, clock.start) if settings.loop and source.files else None  # a pipe's goes by
+    with closing(source.frames(begin, CONTEXT)) as read:
+        frames = _noted(read, clock.end, on_read)
+        if settings.loop and clock.end is not None:
+            frames = until(frames, clock.end)
+        edit = spans(frames, source.info.rate, find_cuts=settings.cuts == "auto", keep_repeats=settings.keep_repeats)
+        if settings.loop:
+            edit = looped(edit, clock.start, opening)
+        # What lies before the start gave context to the edit, but no shutter may see it.
+        yield from (span for span in edit if span.end > clock.start)
 
-    def noted() -> Iterator[Frame]:
-        for frame in read(begin):
-            on_read(frame)
+
+def _shown_at(source: Source, time: Fraction) -> Frame | None:
+    shown = None
+    with closing(source.frames(time, 1)) as frames:
+        for frame in frames:
+            if shown and frame.time > time:
+                break
+            shown = frame
+    return shown
+
+
+def _noted(frames: Iterator[Frame], end: Fraction | None, on_read: Callable[[Frame], None]) -> Iterator[Frame]:
+    """Neither frames nor damage count from `end` on."""
+    is_past = False
+    try:
+        for frame in frames:
+            if end is None or frame.time < end:
+                on_read(frame)
+            is_past = end is not None and frame.time + frame.duration >= end
             yield frame
-
-    edit = spans(noted(), source.info.rate, find_cuts=settings.cuts == "auto", keep_repeats=settings.keep_repeats)
-    if settings.loop:
-        opening = None
-        if source.files:  # a pipe is always read from its top, where the opening frame goes by
-            for frame in read(clock.start):
-                if opening and frame.time > clock.start:
-                    break
-                opening = frame
-        edit = looped(edit, clock.start, opening)
-    # What lies before the start gave context to the edit, but no shutter may see it.
-    return (span for span in edit if span.end > clock.start)
+    except DamageError:
+        if not is_past:
+            raise

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from fractions import Fraction
 
-import av
 import numpy as np
 
 from framerate.core.frames import Colour, Frame, Layout, Planes
@@ -14,7 +13,6 @@ from framerate.media.pixels import BT709, FULL, RGB_MATRIX, Unpacker
 from framerate.media.source import Source
 
 CHANNELS = {1: [0], 3: [1, 2, 0], 4: [1, 2, 0, 3]}  # of an array, in the order of its planes
-PACKED_FORMATS = {1: "gray", 3: "rgb24", 4: "rgba"}
 SRGB = Colour(FULL, RGB_MATRIX, BT709, transfer=13)
 
 
@@ -53,11 +51,7 @@ class ArraySource(Source):
         self.arrays, self.files = arrays, []
         self.info = VideoInfo(layout, layout, SRGB, rate, None if count is None else count / rate, "rawvideo")
 
-    def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Iterator[Frame]:
-        layout, step = self.info.layout, 1 / self.info.rate
-        unpacker = Unpacker(layout)
-        for number, array in enumerate(self.arrays):
-            levels = array.clip(0, 1) * 255 + 0.5 if layout.is_float else array >> 8 if layout.bits > 8 else array
-            packed = np.ascontiguousarray(levels[..., 0] if layout.family == "grey" else levels, np.uint8)
-            views = unpacker.small_views(av.VideoFrame.from_ndarray(packed, PACKED_FORMATS[array.shape[2]]))
-            yield Frame(array_planes(array), number * step, step, *views)
+    def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Generator[Frame, None, None]:
+        step, unpacker = 1 / self.info.rate, Unpacker(self.info.layout, self.info.colour)
+        for number, planes in enumerate(map(array_planes, self.arrays)):
+            yield Frame(planes, number * step, step, *unpacker.small_views(planes))

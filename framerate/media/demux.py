@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import select
 import shutil
 import sys
 import tempfile
@@ -16,12 +17,13 @@ from av.container import InputContainer
 from av.format import Flags
 
 from framerate.core.errors import InputError
+from framerate.core.streams import PATIENCE, check_stop, is_stopping
 
 STDIO = Path("-")
 NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "hls", "concat", "dash", "imf", "sdp", "rtsp", "rtp", "lavfi"}
 INDEXED_MP4 = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 OPEN_ENDED_MATROSKA = bytes.fromhex("1853806701ffffffffffffff")
-HEAD = 256
+HEAD = 2048  # bytes; they reach past a GIF's palette
 LONGEST_GAP = 10  # seconds; in a transport stream, a larger jump is a splice and not a pause
 
 
@@ -37,9 +39,16 @@ class _Pipe(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         data, self.head = self.head[:size], self.head[size:]
-        data = data or self.rest.read(size) or b""
+        data = data or (self._is_ready() and self.rest.read(size)) or b""
         self.count += len(data)
         return data
+
+    def _is_ready(self) -> bool:
+        """Waits for bytes, unless this thread is stopped first. On Windows only the read itself can wait."""
+        while sys.platform != "win32" and not select.select([self.rest], [], [], PATIENCE)[0]:
+            if is_stopping():
+                return False
+        return True
 
 
 class Origin:
@@ -118,6 +127,7 @@ def packets(container: InputContainer) -> Iterator[av.Packet]:
     offsets: dict[int, Fraction] = {}
     latest = Fraction(0)
     for packet in container.demux():
+        check_stop()
         if not packet.size:
             continue
         if may_jump and packet.dts is not None:

@@ -16,12 +16,29 @@ PER_FRAME_DATA = {
     "DOVI_METADATA": "Dolby Vision data",
     "DYNAMIC_HDR_PLUS": "HDR10+ data",
     "DYNAMIC_HDR_VIVID": "HDR Vivid data",
-    "A53_CC": "closed captions in the picture stream",
     "ICC_PROFILE": "the ICC profile",
-    "SPHERICAL": "the spherical projection",
-    "STEREO3D": "the stereoscopic layout",
     "AMBIENT_VIEWING_ENVIRONMENT": "the ambient viewing data",
 }
+# In the order of FFmpeg's codes.
+PROJECTIONS = (
+    "equirectangular",
+    "cubemap",
+    "tiled equirectangular",
+    "half equirectangular",
+    "rectilinear",
+    "fisheye",
+    "parametric immersive",
+)
+PACKINGS = (
+    "2D",
+    "side by side",
+    "top and bottom",
+    "frame alternate",
+    "checkerboard",
+    "side by side (quincunx subsampling)",
+    "interleaved lines",
+    "interleaved columns",
+)
 
 
 class Mastering(NamedTuple):
@@ -45,6 +62,24 @@ class Mastering(NamedTuple):
         return f"{chromaticities}L({pair((self.brightest, self.darkest), 10000)})"
 
 
+class Spherical(NamedTuple):
+    """How a 360-degree video is projected."""
+
+    projection: str
+    yaw: int  # degrees in 16.16 fixed point, like pitch and roll
+    pitch: int
+    roll: int
+    bounds: tuple[int, ...]  # of a tile: left, top, right and bottom, in 0.32 fixed point
+    padding: int  # pixels around a cubemap's faces
+
+
+class Stereo(NamedTuple):
+    """How the views of two eyes share a frame."""
+
+    packing: str
+    is_inverted: bool  # the right eye comes first
+
+
 @dataclass(frozen=True)
 class VideoInfo:
     layout: Layout  # of the planes that the reader gives
@@ -59,6 +94,12 @@ class VideoInfo:
     mastering: Mastering | None = None
     light_level: tuple[int, int] | None = None
     per_frame_data: tuple[str, ...] = ()  # what is there but cannot follow to new frames
+    chroma_location: str | None = None  # FFmpeg's name, such as "topleft"
+    spherical: Spherical | None = None
+    stereo: Stereo | None = None
+    has_captions: bool = False  # closed captions in the picture stream
+    plays: int | None = None  # how often an animation is played; 0 is for ever
+    is_half: bool = False  # whether float samples were stored in 16 bits
 
 
 def side_data_of(frame: av.VideoFrame) -> dict:
@@ -75,4 +116,10 @@ def side_data_of(frame: av.VideoFrame) -> dict:
         found["mastering"] = Mastering(red, green, blue, white, values[8], values[9])
     if "CONTENT_LIGHT_LEVEL" in data:
         found["light_level"] = struct.unpack_from("2I", data["CONTENT_LIGHT_LEVEL"])
-    return found
+    if "SPHERICAL" in data:
+        projection, yaw, pitch, roll, *bounds, padding = struct.unpack_from("4i5I", data["SPHERICAL"])
+        found["spherical"] = Spherical(PROJECTIONS[projection], yaw, pitch, roll, tuple(bounds), padding)
+    if "STEREO3D" in data:
+        packing, flags = struct.unpack_from("2i", data["STEREO3D"])
+        found["stereo"] = Stereo(PACKINGS[packing], bool(flags & 1)) if 0 < packing < len(PACKINGS) else None
+    return found | {"has_captions": "A53_CC" in data}

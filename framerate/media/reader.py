@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from fractions import Fraction
 from itertools import chain, islice
 from pathlib import Path
@@ -20,9 +20,10 @@ from framerate.media.damage import Inspector
 from framerate.media.decoding import Decoder, from_keyframe
 from framerate.media.demux import Origin, has_index, packets, seconds
 from framerate.media.filters import Chain
+from framerate.media.header import read_header
 from framerate.media.pixels import Unpacker
 from framerate.media.rates import nominal_rate
-from framerate.media.source import Source, check_size, info_of, unpacked
+from framerate.media.source import Source, check_size, info_of, reading_errors
 
 PROBE_PACKETS, PROBE_BYTES = 120, 2**25
 REORDERING = 16  # the last packets of a probe may lack frames that belong between them
@@ -58,13 +59,13 @@ class VideoFile(Source):
             raise
 
     def close(self) -> None:
-        if self.origin.pipe is None:  # else a thread may still be blocked in it
-            self.container.close()
+        self.container.close()
         self.origin.close()
 
     def _probe(self, forced_rate: Fraction | None) -> None:
         video = self.video = main_video(self.container)
         assert video.time_base is not None
+        header = read_header(video, self.origin.head)
         self._rest = packets(self.container)
         self._head, is_whole = _first_packets(self._rest, video)
         own = [packet for packet in self._head if packet.stream.index == video.index]
@@ -109,6 +110,8 @@ class VideoFile(Source):
             codec=video.codec_context.codec.canonical_name,
             profile=video.codec_context.profile,
             aspect=video.sample_aspect_ratio or Fraction(1),
+            chroma_location=header.chroma_location,
+            plays=header.plays,
         )
 
     def _classify(self, first: av.VideoFrame, opening: list[av.Packet]) -> tuple[fields.Scan, str]:
@@ -128,8 +131,8 @@ class VideoFile(Source):
 
         return fields.classify(runs(), first.interlaced_frame, self._rate)
 
-    def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Iterator[Frame]:
-        with contextlib.ExitStack() as stack:
+    def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Generator[Frame, None, None]:
+        with reading_errors(), contextlib.ExitStack() as stack:
             container = self.container if self.origin.pipe else stack.enter_context(self.origin.open())
             frames = self._unpacked(self._timed(container, start * self.speed, 2 * context + 2))
             for frame in fields.decimated(frames, self._rate) if self.scan == "telecined" else frames:
@@ -137,9 +140,9 @@ class VideoFile(Source):
                 yield frame
 
     def _unpacked(self, timed: Iterator[tuple[av.VideoFrame, Fraction, Fraction]]) -> Iterator[Frame]:
-        unpacker = Unpacker(self.info.layout)
+        unpacker = Unpacker(self.info.layout, self.info.colour)
         if self.scan == "progressive":
-            yield from (unpacked(unpacker, *entry) for entry in timed)
+            yield from (unpacker.frame(*entry) for entry in timed)
             return
         slots: deque[tuple[Fraction, Fraction]] = deque()  # the filters keep the order, but not our times
         parts = 2 if self.scan == "interlaced" else 1
@@ -154,7 +157,7 @@ class VideoFile(Source):
         for frame in Chain[av.VideoFrame](fields.filters(self.scan, self._field_order)).run(noted()):
             time, duration = slots.popleft()
             if time > latest:
-                yield unpacked(unpacker, frame, latest := time, duration)
+                yield unpacker.frame(frame, latest := time, duration)
 
     def _timed(
         self, container: InputContainer, start: Fraction, context: int

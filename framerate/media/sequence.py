@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
@@ -17,7 +17,7 @@ from framerate.core.frames import Frame
 from framerate.core.streams import in_context
 from framerate.media.containers import IMAGE_CODECS, NUMBER, is_pattern
 from framerate.media.pixels import Unpacker
-from framerate.media.source import Source, info_of, unpacked
+from framerate.media.source import Source, info_of, reading_errors
 
 DEFAULT_RATE = Fraction(24)
 DECODERS = 3
@@ -73,14 +73,14 @@ class PictureSequence(Source):
         except (av.FFmpegError, OSError, EOFError):
             return None
 
-    def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Iterator[Frame]:
-        step, unpacker = 1 / self.info.rate, Unpacker(self.info.layout)
+    def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Generator[Frame, None, None]:
+        step, unpacker = 1 / self.info.rate, Unpacker(self.info.layout, self.info.colour)
         numbers = range(max(0, math.floor(start / step) - context), len(self.files))
-        with ThreadPoolExecutor(DECODERS) as pool:
+        with reading_errors(), ThreadPoolExecutor(DECODERS) as pool:
             jobs = ((number, pool.submit(self._decoded, self.files[number])) for number in numbers)
             for job, *_ in in_context(jobs, 0, DECODERS):
                 assert job is not None
                 if (frame := job[1].result()) is None:
                     self._damaged(self.files[job[0]].name, "damaged")
                 else:
-                    yield unpacked(unpacker, frame, job[0] * step, step)
+                    yield unpacker.frame(frame, job[0] * step, step)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -14,6 +15,7 @@ import av
 from framerate.core.errors import DamageError, InputError
 from framerate.core.frames import Frame
 from framerate.core.settings import MAX_PIXELS, MAX_SIDE
+from framerate.core.streams import check_stop
 from framerate.media.info import VideoInfo, side_data_of
 from framerate.media.pixels import Unpacker, colour_of, describe, working_layout
 
@@ -27,16 +29,25 @@ class Source(ABC):
         self.damage: str | None = None  # the first that was passed over
 
     @abstractmethod
-    def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Iterator[Frame]:
+    def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Generator[Frame, None, None]:
         """Frames in order of time, beginning at least `context` frames before the one shown at `start`."""
 
     def close(self) -> None:  # noqa: B027 (not every source holds something open)
         """Release the input."""
 
     def _damaged(self, where: str, what: str) -> None:
+        check_stop()  # a pipe that was left early only seems cut short
         if not self.salvage:
             raise DamageError(f"{what} at {where} (--salvage converts what can be read)")
         self.damage = self.damage or f"{what} at {where}"
+
+
+@contextmanager
+def reading_errors() -> Iterator[None]:
+    try:
+        yield
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"cannot be read: {str(error.strerror or error).lower()}") from error
 
 
 def check_size(width: int, height: int) -> None:
@@ -49,13 +60,9 @@ def info_of(frame: av.VideoFrame, **facts: Any) -> VideoInfo:
     check_size(frame.width, frame.height)
     stored = describe(frame.format.name, frame.width, frame.height)
     layout = working_layout(stored)
+    colour = colour_of(frame)
     # A palette always decodes with alpha, whether or not it uses any.
-    if (frame.format.has_palette or facts["codec"] == "gif") and Unpacker(layout).planes(frame)[
-        -1
-    ].min() == layout.peak:
+    has_palette = frame.format.has_palette or facts["codec"] == "gif"
+    if has_palette and Unpacker(layout, colour).planes(frame)[-1].min() == layout.peak:
         stored = replace(stored, alpha=False)
-    return VideoInfo(layout, stored, colour_of(frame), **facts, **side_data_of(frame))
-
-
-def unpacked(unpacker: Unpacker, frame: av.VideoFrame, time: Fraction, duration: Fraction) -> Frame:
-    return Frame(unpacker.planes(frame), time, duration, *unpacker.small_views(frame))
+    return VideoInfo(layout, stored, colour, is_half="f16" in frame.format.name, **facts, **side_data_of(frame))

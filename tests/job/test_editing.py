@@ -21,7 +21,7 @@ def clip():
 
 def test_start_and_end(clip):
     framerate.up(clip, "out.mkv", start="0:02", end=3, **OPTIONS)
-    assert clips.spots("out.mkv") == pytest.approx(np.minimum(60 + np.arange(40) / 2, 79), abs=0.05)
+    assert clips.spots("out.mkv") == pytest.approx(60 + np.arange(40) / 2, abs=0.05)
     assert clips.cues("out.mkv") == [(0, 0.4, "Across")]
     starts, length = clips.beeps("out.mkv")
     assert starts == pytest.approx([0.5], abs=0.005)

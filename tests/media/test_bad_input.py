@@ -78,5 +78,3 @@ def test_limits():
         framerate.up("wide.y4m", "out.mkv", model="blend")
     with pytest.raises(framerate.UsageError, match="limit of 50"):
         framerate.up(clips.chart(), "out.gif", fps=60, model="blend")
-    with pytest.raises(framerate.UsageError, match="cure"):
-        framerate.up("in.mp4", "out.mp4", fps=60, model="msaf")
