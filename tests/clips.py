@@ -1,14 +1,22 @@
 """Making small videos, running the command, and reading what came out."""
 
+import io
+import json
 import shlex
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import imageio_ffmpeg
 import numpy as np
+import pytest
 import scenes
+
+import framerate
+from framerate.cli.main import execute
 
 COMMAND = [sys.executable, "-m", "framerate"]
 X264 = "-c:v libx264 -preset ultrafast -crf 16 -pix_fmt yuv420p"
@@ -25,6 +33,46 @@ def run(arguments, data=b""):
     done.stderr = done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def call(arguments):
+    """Like `run`, but in this process, and with text on both streams."""
+    with redirect_stdout(io.StringIO()) as stdout, redirect_stderr(io.StringIO()) as stderr:
+        code = execute(shlex.split(arguments))
+    return subprocess.CompletedProcess(arguments, code, stdout.getvalue(), stderr.getvalue())
+
+
+def rows(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def up(source, output=None, **options):
+    return framerate.up(source, output, **{"model": "blend"} | options)
+
+
+def stop_after(frames, *arguments, **options):
+    """Interrupt `up` once it has made this many frames."""
+
+    def listener(progress):
+        if progress.done >= frames:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        up(*arguments, progress=listener, **options)
+
+
+def resumed(*arguments, **options):
+    """How many frames `up` takes from an earlier run."""
+    seen = []
+    up(*arguments, progress=seen.append, **options)
+    return seen[0].resumed
+
+
+def plain(name, level, frames=3, rate=30):
+    """A clip of one grey level, in the container's usual codec."""
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    ffmpeg(f"-f lavfi -i color=0x{f'{level:02x}' * 3}:s=32x32:r={rate} -frames:v {frames} 'file:{name}'")
+    return name
 
 
 def write(name, pictures, rate=24, options="-c:v ffv1", inputs=""):

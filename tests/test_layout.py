@@ -13,7 +13,7 @@ MAY_IMPORT = {
     "media": {"core", "numpy", "av"},
     "models": {"core", "torch"},
     "engine": {"core", "models", "numpy", "torch"},
-    "job": {"core", "media", "timeline", "engine", "numpy", "av"},
+    "job": {"core", "media", "timeline", "engine", "numpy"},
     "training": {"core", "media", "models", "engine", "numpy", "torch"},
     "evaluation": {"core", "media", "timeline", "models", "engine", "job", "numpy", "torch"},
     "cli": {"core", "engine", "job", "training", "evaluation"},

@@ -101,6 +101,10 @@ def _run(
 ) -> None:
     if not inputs:
         raise click.UsageError(f"name an INPUT, as in: {example}")
+    from framerate.job.inputs import exists
+
+    if output is None and len(inputs) == 2 and exists(Path(inputs[0])) and not exists(Path(inputs[1])):
+        raise UsageError(f"{inputs[1]} does not exist; to name the output, use: -o {inputs[1]}")
     settings = Settings.parse(**given)
     if output == "-" and not dry_run and sys.stdout.isatty():
         raise UsageError("-o - would write video to the terminal; pipe it to a program or a file")
@@ -115,7 +119,7 @@ def _run(
             if display:
                 display.finish()
             results.append(result)
-            _report(result, quiet=quiet, as_json=as_json, stdout_is_taken=output == "-" and not dry_run)
+            _report(result, settings, quiet=quiet, as_json=as_json, stdout_is_taken=output == "-" and not dry_run)
     finally:
         if display:
             display.finish()
@@ -125,7 +129,7 @@ def _run(
         sys.exit(2 if len(errors) == len(results) and all(isinstance(error, UsageError) for error in errors) else 1)
 
 
-def _report(result: Result, *, quiet: bool, as_json: bool, stdout_is_taken: bool) -> None:
+def _report(result: Result, settings: Settings, *, quiet: bool, as_json: bool, stdout_is_taken: bool) -> None:
     name = shown(result.input)
     if as_json:
         click.echo(json.dumps(vars(result) | {"seconds": round(result.seconds, 3)}, default=str), err=stdout_is_taken)
@@ -137,12 +141,24 @@ def _report(result: Result, *, quiet: bool, as_json: bool, stdout_is_taken: bool
     if result.not_kept:
         complain(f"{name}: not kept: {', '.join(result.not_kept)}")
     line = f"{name} -> {result.output}: "
-    if result.status == "skipped":
-        line += "exists, skipped"
+    if result.output is None:
+        line = f"{name}: a result of an earlier run, skipped"
     else:
-        before, after = (f"{float(Fraction(rate or 0)):.5g}" for rate in (result.input_fps, result.output_fps))
-        line += f"{before} to {after} fps, {result.output_frames or 'unknown'} frames, {result.encoder}"
+        line += "exists, skipped" if result.status == "skipped" else _summary(result, settings)
     if result.status == "planned" and not as_json:
         click.echo(printable(line))
     elif result.status != "planned" and not quiet:
         say(line + f", {result.seconds:.1f} s" * (result.status == "converted"))
+
+
+def _summary(result: Result, settings: Settings) -> str:
+    before, after = (Fraction(rate or 0) for rate in (result.input_fps, result.output_fps))
+    parts = [f"{float(before):.5g} to {float(after):.5g} fps", f"{result.output_frames or 'unknown'} frames"]
+    if not settings.slowmo:
+        parts.append(f"{float(after / before):.4g}x the rate")
+    elif result.output_frames:
+        minutes, seconds = divmod(round(float(result.output_frames / after), 1), 60)
+        parts.append(f"{minutes:.0f}:{seconds:04.1f} long")
+    found = {"cut": result.cuts, "repeat": result.repeats}
+    parts += [f"{count} {name}{'s' * (count != 1)}" for name, count in found.items() if count is not None]
+    return ", ".join([*parts, f"{settings.model} on {result.device}", f"{result.encoder}"])

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import io
+import logging
 import os
 import signal
 import sys
+from collections.abc import Sequence
 
 import click
 
 import framerate
 from framerate.cli.convert import preview, slowmo, up
 from framerate.cli.measure import bench, evaluate
-from framerate.cli.messages import complain
+from framerate.cli.messages import Notices, complain
 from framerate.cli.models import models, train
 from framerate.core.allocator import keep_freed_memory
 from framerate.core.errors import FramerateError, UsageError
@@ -43,6 +46,22 @@ def _stop(number: int, _frame: object) -> None:
     raise Stopped(number)
 
 
+def execute(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, by default the process's own. Gives the exit status."""
+    log, notices = logging.getLogger("framerate"), Notices()
+    log.addHandler(notices)
+    try:
+        commands(arguments, prog_name="framerate")
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    except (FramerateError, OSError) as error:
+        complain(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    finally:
+        log.removeHandler(notices)
+    return 0
+
+
 def main() -> None:
     keep_freed_memory()
     gc.set_threshold(20_000)  # importing torch sets off hundreds of collections that find nothing
@@ -50,14 +69,11 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
-    code = 0
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows code page lacks most letters that a name can have
+            stream.reconfigure(errors="backslashreplace")
     try:
-        commands(prog_name="framerate")
-    except SystemExit as exit:
-        code = int(exit.code or 0)
-    except (FramerateError, OSError) as error:
-        complain(str(error))
-        code = 2 if isinstance(error, UsageError) else 1
+        code = execute()
     except Stopped as stopped:
         complain("stopped")
         code = 128 + stopped.args[0]

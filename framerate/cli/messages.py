@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from pathlib import Path
 
@@ -25,3 +26,10 @@ def say(text: str) -> None:
 
 def complain(text: str) -> None:
     say(f"framerate: {text}")
+
+
+class Notices(logging.Handler):
+    """What the library logs for its user."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())

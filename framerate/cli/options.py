@@ -72,12 +72,26 @@ conversion = together(
         "--input-fps", metavar="RATE", help="The rate of numbered pictures [default: 24], or a video's true rate."
     ),
     click.option("--salvage", is_flag=True, help="Convert what can be read of a damaged input."),
-    click.option("--format", metavar="NAME", help="mp4, mov, mkv, webm, avi, ts, gif, y4m, png, jpg or tiff."),
+    click.option("--format", metavar="NAME", help="mp4, mov, mkv, webm, mxf, ts, gif, y4m, png, exr or another."),
     click.option(
-        "--codec", metavar="NAME", help="h264, hevc, av1, vp9, prores, ffv1 or an encoder. [default: as the source]"
+        "--codec",
+        metavar="NAME",
+        help="h264, hevc, av1, vp9, prores, dnxhr, ffv1, raw or an encoder. [default: as the source]",
     ),
     click.option("--crf", type=float, metavar="N", help="The encoder's quality; lower is better."),
     click.option("--preset", metavar="NAME", help="The encoder's speed preset."),
+    click.option("--bitrate", metavar="RATE", help="Aim at this many bits a second, as 8M, instead of a quality."),
+    click.option("--pix-fmt", metavar="NAME", help="The pixel format, as yuv420p. [default: nearest to the source]"),
+    click.option(
+        "--profile", metavar="NAME", help="The codec's profile, as proxy, hq or 4444. [default: as the source]"
+    ),
+    click.option(
+        "--encoder-option",
+        metavar="KEY=VALUE",
+        multiple=True,
+        help="An option of FFmpeg's encoder; repeat it for more.",
+    ),
+    click.option("--start-number", metavar="N", help="The number of the first picture written. [default: 1]"),
     click.option("--lossless", is_flag=True, help="Encode without loss."),
     click.option("--cluster", metavar="tcp://HOST:PORT", help="Spread the work over a Dask cluster."),
     overwrite,
@@ -85,6 +99,7 @@ conversion = together(
 )
 
 batch = together(
+    click.option("--recursive", "-r", is_flag=True, help="Convert the videos in subfolders too, into a mirrored tree."),
     click.option("--skip-existing", is_flag=True, help="Pass over inputs whose output exists."),
     click.option("--dry-run", is_flag=True, help="Print the plan and write nothing."),
     as_json,

@@ -1,13 +1,31 @@
-"""Writing files so that nothing incomplete stands under a final name."""
+"""Telling files apart, and writing them so that nothing incomplete stands under a final name."""
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+SAMPLES = 256  # places at which files that are too large to read whole are read
+SMALLEST_BLOCK = 4096
+
+
+def fingerprint(files: Sequence[Path], budget: int) -> str:
+    """A digest of the files' sizes and of about `budget` bytes spread over them: all, if they have no more."""
+    digest, share = hashlib.sha256(), max(budget // len(files), SMALLEST_BLOCK)
+    block = min(max(budget // SAMPLES, 16 * SMALLEST_BLOCK), share)
+    for path in files:
+        with path.open("rb") as file:
+            size, count = os.fstat(file.fileno()).st_size, share // block
+            digest.update(size.to_bytes(8))
+            for place in range(0, size, block if size <= share else size // count):
+                file.seek(place if size <= share else place + (size // count - block) // 2)
+                digest.update(file.read(block))
+    return digest.hexdigest()
 
 
 def remove(path: Path) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 
@@ -45,6 +46,28 @@ def parse_decimal(value: Number) -> float:
     if not re.fullmatch(DECIMAL, text := str(value).strip(), re.ASCII):
         raise UsageError(f"{text!r} is not a number, such as 18 or 20.5")
     return float(text)
+
+
+def parse_bitrate(value: Number) -> int:
+    """Bits a second: `8M`, `2500k` or `8000000`."""
+    found = re.fullmatch(rf"({DECIMAL})([kmg]?)", text := str(value).strip(), re.ASCII | re.IGNORECASE)
+    bits = round(Fraction(found[1]) * 1000 ** ("", "k", "m", "g").index(found[2].lower())) if found else 0
+    if not 1000 <= bits <= 10**11:
+        raise UsageError(f"{text!r} is not a bit rate, such as 8M or 2500k")
+    return bits
+
+
+def parse_assignments(value: object) -> tuple[tuple[str, str], ...]:
+    """`KEY=VALUE`, several of those, or a mapping."""
+    if isinstance(value, Mapping):
+        value = [f"{key}={item}" for key, item in value.items()]
+    pairs = []
+    for item in value if isinstance(value, list | tuple) else [value]:
+        key, _, text = parse_text(item).partition("=")
+        if not (key and text):
+            raise UsageError(f"{item!r} is not KEY=VALUE, as in tune=film")
+        pairs.append((key.removeprefix("-"), text))
+    return tuple(pairs)
 
 
 def parse_positive(value: Number) -> Fraction:

@@ -13,6 +13,8 @@ from typing import Any
 from framerate.core.errors import UsageError
 from framerate.core.parsing import (
     Ramp,
+    parse_assignments,
+    parse_bitrate,
     parse_decimal,
     parse_path,
     parse_positive,
@@ -48,6 +50,9 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "weights": parse_path,
     "tile": parse_whole,
     "crf": parse_decimal,
+    "bitrate": parse_bitrate,
+    "encoder_option": parse_assignments,
+    "start_number": parse_whole,
 }
 
 
@@ -79,7 +84,13 @@ class Settings:
     codec: str | None = None
     crf: float | None = None
     preset: str | None = None
+    bitrate: int | None = None  # bits a second
+    pix_fmt: str | None = None
+    profile: str | None = None
+    encoder_option: tuple[tuple[str, str], ...] = ()
     lossless: bool = False
+    start_number: int = 1
+    recursive: bool = False
     overwrite: bool = False
     skip_existing: bool = False
 
@@ -128,6 +139,7 @@ class Settings:
             "--cluster is tcp://HOST:PORT": self.cluster and not re.fullmatch(r"tcp://\S+:\d+", self.cluster),
             "give --cluster or several devices, not both": self.cluster and "," in self.device,
             "give --lossless or --crf, not both": self.lossless and self.crf is not None,
+            "give --bitrate, or else --crf or --lossless": self.bitrate and (self.lossless or self.crf is not None),
             "--crf lies between 0 and 63": self.crf is not None and not 0 <= self.crf <= 63,
             "give --overwrite or --skip-existing, not both": self.overwrite and self.skip_existing,
         }
@@ -138,3 +150,8 @@ class Settings:
     @property
     def devices(self) -> list[str]:
         return self.device.split(",")
+
+    @property
+    def skips_existing(self) -> bool:
+        """A tree can always be run again."""
+        return self.skip_existing or (self.recursive and not self.overwrite)

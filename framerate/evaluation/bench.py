@@ -29,11 +29,10 @@ from framerate.engine.loading import load_model
 from framerate.evaluation import metrics
 from framerate.evaluation.sample import write_sample
 from framerate.job.plan import clock_for
-from framerate.media.codecs import choose_encoding
 from framerate.media.containers import named_container
-from framerate.media.encoder import VideoFormat
 from framerate.media.info import VideoInfo
 from framerate.media.opening import open_source
+from framerate.media.trials import video_format
 from framerate.timeline.schedule import moments
 from framerate.timeline.spans import spans
 
@@ -102,14 +101,14 @@ def _timed(clip: Path, settings: Settings) -> dict[str, Any]:
 
     held, info = _held(clip)
     container, rate = named_container("mp4"), clock_for(settings, info).rate
-    encoding = choose_encoding(info, container, settings, has_cuda=model.cuda_index is not None)
+    format = video_format(info, container, settings, rate, model.cuda_index)
     samples = list(islice(_made(held, HELD, info, settings), 2 * HELD))
     pictures = islice(cycle(chain(samples, samples[-2:0:-1])), result.output_frames)
     with closing(open_source(clip, gpu=model.cuda_index)) as source:
         stages = {
             "decode": _seconds(source.frames()),
             "model": _seconds(_made(held, result.input_frames, info, settings)),
-            "encode": _seconds(VideoFormat(info, container, encoding, rate).encode(pictures, 0)),
+            "encode": _seconds(format.encode(pictures)),
         }
     factor = settings.factor or Fraction(2)
     new = sum(1 for number in range(math.ceil((result.input_frames - 1) * factor)) if number / factor % 1)

@@ -8,20 +8,20 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from itertools import count, islice
 from pathlib import Path
 
-import av
-
-from framerate.core.files import atomic
-from framerate.core.frames import Frame, Planes
+from framerate.core.files import atomic, remove
+from framerate.core.frames import Frame
 from framerate.engine.loading import Model
 from framerate.job.pipeline import pictures
 from framerate.job.plan import Plan
-from framerate.media.opening import open_source
-from framerate.media.packet_file import read_packets, write_packets
+from framerate.media.encoder import Encoder
+from framerate.media.opening import open_input
+from framerate.media.packet_file import PacketWriter
 
 CHUNK = 120
 Run = tuple[int, int | None]  # chunks from the first up to the second; None for all that follow
@@ -32,15 +32,63 @@ class Note:
     frames: int
     source_frames: int
     damage: str | None
+    cuts: int | None  # None where they were not counted
+    repeats: int | None
+
+
+class Tally:
+    """What a pipeline reads and finds, by the chunk in which it is shown."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.clock = plan.clock
+        self.source_frames: Counter[int] = Counter()
+        self.cuts: Counter[int] = Counter()
+        self.repeats: Counter[int] = Counter()
+
+    def on_read(self, frame: Frame) -> None:
+        if frame.time >= self.clock.start:
+            self.source_frames[self.clock.output_time(frame.time) * self.clock.rate // CHUNK] += 1
+
+    def on_edit(self, number: int, cuts: int, repeats: int) -> None:
+        self.cuts[number // CHUNK] += cuts
+        self.repeats[number // CHUNK] += repeats
+
+    def note(self, number: int, frames: int, damage: str | None) -> Note:
+        return Note(frames, self.source_frames[number], damage, self.cuts[number], self.repeats[number])
 
 
 def _packets_path(folder: Path, number: int) -> Path:
     return folder / f"{number:06}.packets"
 
 
+def _numbers(folder: Path) -> list[int]:
+    """By name, since macOS puts a `._` twin beside each file on some disks."""
+    return sorted(int(path.stem) for path in folder.glob("*.packets") if path.stem.isdecimal())
+
+
 def finished(folder: Path) -> dict[int, Note]:
-    paths = sorted(folder.glob("*.packets"))
-    return {int(path.stem): Note(**json.loads(path.with_suffix(".json").read_bytes())) for path in paths}
+    paths = {number: _packets_path(folder, number).with_suffix(".json") for number in _numbers(folder)}
+    uncounted = {"cuts": None, "repeats": None}
+    return {
+        number: Note(**uncounted | json.loads(path.read_bytes())) for number, path in paths.items() if path.exists()
+    }
+
+
+def keep_only(folder: Path, is_wanted: Callable[[int, Note], bool]) -> None:
+    notes = finished(folder)
+    for number in _numbers(folder):
+        if number not in notes or not is_wanted(number, notes[number]):
+            remove(_packets_path(folder, number))
+            remove(_packets_path(folder, number).with_suffix(".json"))
+
+
+def in_order(folder: Path) -> Iterator[Path]:
+    """The files of packets, up to the last chunk's."""
+    notes = finished(folder)
+    for number in count():
+        yield _packets_path(folder, number)
+        if notes[number].frames < CHUNK:
+            return
 
 
 def missing_runs(notes: dict[int, Note], longest: int | None = None, expected: int = 0) -> list[Run]:
@@ -56,36 +104,37 @@ def missing_runs(notes: dict[int, Note], longest: int | None = None, expected: i
 
 
 def make_chunks(plan: Plan, model: Model, folder: Path, run: Run, on_frame: Callable[[], None] = lambda: None) -> None:
-    """One pipeline runs through; only the encoder is new for each chunk."""
-    settings, clock, (first, last) = plan.settings, plan.clock, run
-    source_frames: Counter[int] = Counter()
-
-    def tally(frame: Frame) -> None:
-        source_frames[clock.output_time(frame.time) * clock.rate // CHUNK] += 1
-
-    def reported(made: Iterator[Planes]) -> Iterator[Planes]:
-        for planes in islice(made, CHUNK):
-            yield planes
-            on_frame()
-
-    source = open_source(plan.input, settings.input_fps, salvage=settings.salvage, gpu=model.cuda_index)
-    with (
-        closing(source),
-        closing(pictures(source, model, clock, settings, first * CHUNK, last and last * CHUNK, tally)) as made,
-    ):
+    """One pipeline runs through. A second thread drains each chunk's encoder and opens the one after the next."""
+    (first, last), tally = run, Tally(plan)
+    source = open_input(plan.input, plan.settings, gpu=model.cuda_index, known=plan.format.info)
+    made = pictures(
+        source, model, plan.clock, plan.settings, first * CHUNK, last and last * CHUNK, tally.on_read, tally.on_edit
+    )
+    with closing(source), closing(made), ThreadPoolExecutor(1) as beside:
+        opening = beside.submit(Encoder, plan.format, first * CHUNK)
+        draining: Future[None] | None = None
         for number in count(first) if last is None else range(first, last):
-            path = _packets_path(folder, number)
-            with atomic(path) as partial:
-                frames = write_packets(partial, plan.format.encode(reported(made), number * CHUNK))
-                with atomic(path.with_suffix(".json")) as note:
-                    note.write_text(json.dumps(asdict(Note(frames, source_frames[number], source.damage))))
-            if frames < CHUNK:
-                return
+            encoder, path = opening.result(), _packets_path(folder, number)
+            with ExitStack() as stack:
+                file = stack.enter_context(closing(PacketWriter(stack.enter_context(atomic(path)))))
+                for planes in islice(made, CHUNK):
+                    file.write(encoder.push(planes))
+                    on_frame()
+                    if encoder.count == CHUNK * 3 // 4 and number + 1 != last:
+                        opening = beside.submit(Encoder, plan.format, (number + 1) * CHUNK)
+                if draining:
+                    draining.result()
+                note = tally.note(number, encoder.count, source.damage)
+                draining = beside.submit(_drain, encoder, file, path, note, stack.pop_all())
+            del encoder  # so that its memory goes when it is drained
+            if note.frames < CHUNK:
+                break
+        if draining:
+            draining.result()
 
 
-def joined(folder: Path) -> Iterator[av.Packet]:
-    notes = finished(folder)
-    for number in count():
-        yield from read_packets(_packets_path(folder, number))
-        if notes[number].frames < CHUNK:
-            return
+def _drain(encoder: Encoder, file: PacketWriter, path: Path, note: Note, publishing: ExitStack) -> None:
+    with publishing:
+        file.write(encoder.push(None))
+        with atomic(path.with_suffix(".json")) as partial:
+            partial.write_text(json.dumps(asdict(note)))

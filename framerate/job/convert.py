@@ -3,35 +3,33 @@
 from __future__ import annotations
 
 import contextlib
-import secrets
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import av
-
 from framerate.core.errors import FramerateError, InputError, ModelError, OutputError
-from framerate.core.files import publish
-from framerate.core.frames import Frame, Planes
+from framerate.core.frames import Planes
 from framerate.core.reports import Listener, Progress, Result
 from framerate.core.settings import Settings
-from framerate.engine.loading import Model, load_model
-from framerate.job.chunks import CHUNK, finished, joined
-from framerate.job.naming import Job, check_output
+from framerate.engine.loading import load_model
+from framerate.job.chunks import CHUNK, Tally, finished, in_order, keep_only
+from framerate.job.destination import Destination
+from framerate.job.naming import Job
 from framerate.job.pipeline import pictures
 from framerate.job.plan import Plan, clock_for
 from framerate.job.spread import make_missing
-from framerate.job.work_folder import job_key, work_folder
-from framerate.media.codecs import choose_encoding
-from framerate.media.containers import PICTURES
+from framerate.job.work_folder import resumed, work_folder
 from framerate.media.demux import STDIO
-from framerate.media.encoder import VideoFormat
-from framerate.media.opening import open_source
+from framerate.media.opening import open_input
+from framerate.media.packet_file import read_packets
 from framerate.media.reader import VideoFile
-from framerate.media.sequence import listed
 from framerate.media.source import Source
-from framerate.media.writer import Writer
+from framerate.media.trials import video_format
+from framerate.media.writer import Writer, writing
+
+log = logging.getLogger("framerate")
 
 
 def convert_all(
@@ -40,64 +38,73 @@ def convert_all(
     """A result for each job. A bad input fails alone; a model that cannot be loaded raises."""
     inputs = [job.input for job in jobs]
     for job in jobs:
-        result, start = Result(job.input, job.output), time.perf_counter()
+        result, start = Result(job.input, None if job.is_earlier_result else job.output), time.perf_counter()
         try:
-            if settings.skip_existing and job.existing:
-                result.status = "skipped"
-            else:
-                with contextlib.closing(open_source(job.input, settings.input_fps, salvage=settings.salvage)) as source:
-                    check_output(job, [*source.files, *inputs], overwrite=settings.overwrite)
-                    Conversion(job, source, settings, result, listener).run(dry_run=dry_run)
+            with writing(job.output):
+                destination = Destination(job, settings)
+                if job.is_earlier_result or _is_done(job, destination, settings):
+                    result.status = "skipped"
+                else:
+                    with contextlib.closing(open_input(job.input, settings)) as source:
+                        destination.check([*source.files, *inputs])
+                        Conversion(job, source, settings, result, listener).run(destination, dry_run=dry_run)
         except ModelError:
             raise
         except FramerateError as error:
             result.error = error
-        except (av.FFmpegError, OSError, MemoryError) as error:
-            reason = "out of memory" if isinstance(error, MemoryError) else str(error.strerror or error).lower()
-            result.error = OutputError(f"cannot write {job.output}: {reason}")
         result.seconds = time.perf_counter() - start
         yield result
 
 
+def _is_done(job: Job, destination: Destination, settings: Settings) -> bool:
+    if not (settings.skips_existing and destination.existing()) or destination.is_half_published:
+        return False
+    if job.is_anothers(settings):
+        raise OutputError(f"{job.output} exists, but was made from another input (--overwrite replaces it)")
+    return True
+
+
 class Conversion:
     def __init__(self, job: Job, source: Source, settings: Settings, result: Result, listener: Listener | None) -> None:
-        self.job, self.source, self.result, self.listener = job, source, result, listener
-        clock = clock_for(settings, source.info, job.container)
         # A cluster's devices are its workers' business; loading here still checks the weights.
         models = [load_model(settings, device) for device in (["cpu"] if settings.cluster else settings.devices)]
-        self.model: Model = models[0]
-        encoding = choose_encoding(source.info, job.container, settings, has_cuda=self.model.cuda_index is not None)
+        self.source, self.model, self.result, self.listener = source, models[0], result, listener
+        info, clock = source.info, clock_for(settings, source.info, job.container)
+        format = video_format(info, job.container, settings, clock.rate, self.model.cuda_index)
         settings = replace(settings, weights=settings.weights and settings.weights.absolute())
-        self.plan = Plan(
-            job.input.absolute(), settings, clock, VideoFormat(source.info, job.container, encoding, clock.rate)
-        )
+        self.plan = Plan(job.input.absolute(), settings, clock, format)
         self.progress = Progress(job.input, 0, self.plan.expected_frames)
-        result.input_fps, result.output_fps, result.encoder = str(source.info.rate), str(clock.rate), encoding.encoder
+        result.input_fps, result.output_fps, result.encoder = str(info.rate), str(clock.rate), format.encoding.encoder
         result.device = settings.cluster or ",".join(model.device for model in models)
+        if job.is_in_batch and clock.keeps_speed and clock.rate < info.rate * 0.99:
+            log.warning("%s: its rate is lowered, from %.5g to %.5g fps", job.input, info.rate, clock.rate)
 
-    def run(self, *, dry_run: bool) -> None:
-        job, result = self.job, self.result
-        is_chunked = bool(self.source.files) and job.output != STDIO and job.container.can_join
-        is_chunked = is_chunked and (self.plan.expected_frames or CHUNK + 1) > CHUNK
-        if dry_run or is_chunked:  # find out now, not hours later, whether the output can be written
+    def run(self, destination: Destination, *, dry_run: bool) -> None:
+        result, expected = self.result, self.plan.expected_frames
+        if destination.is_pictures:
+            destination.check(self.source.files, expected or 1)
+        is_long = (expected or CHUNK + 1) > CHUNK
+        if dry_run or is_long:  # find out now, not hours later, whether the output can be written
             with self._writer(None) as rehearsal:
-                rehearsal.start()
+                rehearsal.rehearse()
         if dry_run:
-            result.status, result.output_frames = "planned", self.plan.expected_frames
+            result.status, result.output_frames = "planned", expected
             return
-        if job.output == STDIO:
+        if destination.output == STDIO:
             self._streamed(STDIO)
         else:
-            with self._staged(is_chunked) as (folder, path):
-                self._chunked(folder, path) if is_chunked else self._streamed(path)
-                if not result.output_frames:
-                    raise InputError(
-                        "it has no frames from --start on" if self.plan.clock.start else "it has no frames"
-                    )
+            with work_folder(destination.place) as folder:
+                path = destination.staged(folder)
+                if is_long and self.source.files and self.plan.format.container.can_join:
+                    self._chunked(folder, path)
+                else:
+                    keep_only(folder, lambda *_: False)
+                    self._streamed(path)
+                destination.publish(path, self.progress.done)
         result.status = "converted"
 
     def _writer(self, path: Path | None) -> Writer:
-        writer = Writer(path, self.plan.format, self.source, self.plan.clock, audio=self.plan.settings.audio)
+        writer = Writer(path, self.plan.format, self.source, self.plan.clock, self.plan.settings)
         self.result.not_kept = writer.losses
         return writer
 
@@ -106,14 +113,15 @@ class Conversion:
         if self.listener:
             self.listener(self.progress)
 
+    def _count(self, frames: int) -> None:
+        self.progress, self.result.output_frames = replace(self.progress, done=frames), frames
+        if not frames:
+            raise InputError("it has no frames from --start on" if self.plan.clock.start else "it has no frames")
+
     def _streamed(self, path: Path) -> None:
-        plan, result = self.plan, self.result
-        result.input_frames = 0
+        plan, result, tally = self.plan, self.result, Tally(self.plan)
         if isinstance(self.source, VideoFile):
             self.source.gpu = self.model.cuda_index
-
-        def tally(frame: Frame) -> None:
-            result.input_frames = (result.input_frames or 0) + (frame.time >= plan.clock.start)
 
         def reported(made: Iterator[Planes]) -> Iterator[Planes]:
             for planes in made:
@@ -121,45 +129,28 @@ class Conversion:
                 self._advance(1)
 
         self._advance(0)
-        with (
-            self._writer(path) as writer,
-            contextlib.closing(pictures(self.source, self.model, plan.clock, plan.settings, on_read=tally)) as made,
-        ):
-            result.output_frames = writer.write(reported(made))
-        result.damage = self.source.damage
+        with self._writer(path) as writer:
+            made = pictures(self.source, self.model, plan.clock, plan.settings, 0, None, tally.on_read, tally.on_edit)
+            with contextlib.closing(made):
+                writer.write(reported(made))
+        result.input_frames, result.damage = tally.source_frames.total(), self.source.damage
+        result.cuts, result.repeats = tally.cuts.total(), tally.repeats.total()
+        self._count(self.progress.done)
 
     def _chunked(self, folder: Path, path: Path) -> None:
-        resumed = sum(note.frames for note in finished(folder).values())
-        self.progress = replace(self.progress, resumed=resumed)
-        self._advance(resumed)
+        result, self.plan = self.result, resumed(folder, self.plan, self.source)
+        result.encoder = self.plan.format.encoding.encoder
+        self.progress = replace(self.progress, resumed=sum(note.frames for note in finished(folder).values()))
+        self._advance(self.progress.resumed)
         make_missing(self.plan, folder, self._advance)
-        with self._writer(path) as writer:
-            self.result.output_frames = writer.join(joined(folder))
         notes = finished(folder).values()
-        self.result.input_frames = sum(note.source_frames for note in notes)
-        self.result.damage = next((note.damage for note in notes if note.damage), None)
-
-    @contextlib.contextmanager
-    def _staged(self, is_chunked: bool) -> Iterator[tuple[Path, Path]]:
-        """The work folder, and a path in it that gets the output's name if the block succeeds."""
-        job, settings = self.job, self.plan.settings
-        is_new_folder = job.container.muxer == PICTURES and not job.output.parent.exists()
-        place = job.output.parent if is_new_folder else job.output
-        if not place.parent.is_dir():
-            if place.parent.exists():
-                raise OutputError(f"cannot write {job.output}: {place.parent} is not a folder")
-            place.parent.mkdir(parents=True, exist_ok=True)
-        key = job_key(self.plan, self.source.files) if is_chunked else secrets.token_hex()
-        with work_folder(place, key) as folder:
-            stage = folder / "output"
-            stage.mkdir()
-            yield folder, stage / job.output.name
-            if is_new_folder:
-                publish(stage, place, overwrite=False)
-                return
-            stale = set(job.existing) if settings.overwrite else set()
-            for path in listed(stage) or [stage / job.output.name]:
-                publish(path, job.output.with_name(path.name), overwrite=settings.overwrite)
-                stale.discard(job.output.with_name(path.name))
-            for path in stale:  # pictures of a longer, earlier result
-                path.unlink()
+        self._count(sum(note.frames for note in notes))
+        with self._writer(path) as writer:
+            writer.join(read_packets(in_order(folder)))
+        result.input_frames = sum(note.source_frames for note in notes)
+        result.damage = next((note.damage for note in notes if note.damage), None)
+        if all(note.cuts is not None for note in notes):
+            result.cuts, result.repeats = (
+                sum(note.cuts or 0 for note in notes),
+                sum(note.repeats or 0 for note in notes),
+            )

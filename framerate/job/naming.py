@@ -1,14 +1,16 @@
-"""Which inputs a command line means, and where each one's output goes."""
+"""Where each input's output goes."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
-from framerate.core.errors import OutputError, UsageError
+from framerate.core.errors import UsageError
 from framerate.core.settings import Settings
+from framerate.job.inputs import Input, inputs_in
 from framerate.media.containers import (
     NUMBER,
     PICTURES,
@@ -16,12 +18,15 @@ from framerate.media.containers import (
     find_container,
     is_pattern,
     named_container,
+    numbered,
 )
 from framerate.media.demux import STDIO
-from framerate.media.opening import is_sequence, videos_in
-from framerate.media.sequence import matching, pictures_in
+from framerate.media.marks import mark_in, was_made_from
+from framerate.media.opening import is_sequence
+from framerate.media.sequence import pictures_in
 
 NUMBERED = "%06d"
+ONLY_IF_ASKED = ("mxf", "nut")  # they hold too little of what their sources may
 
 
 @dataclass(frozen=True)
@@ -29,13 +34,18 @@ class Job:
     input: Path
     output: Path  # for pictures, a pattern
     container: Container
+    is_in_batch: bool = False
+    is_earlier_result: bool = False  # then it is not converted again
 
-    @property
-    def existing(self) -> list[Path]:
-        """What the output would replace."""
-        if self.container.muxer == PICTURES:
-            return matching(self.output)
-        return [self.output] if self.output != STDIO and os.path.lexists(self.output) else []
+    def first_file(self, settings: Settings) -> Path:
+        return numbered(self.output, settings.start_number) if self.container.muxer == PICTURES else self.output
+
+    def is_anothers(self, settings: Settings) -> bool:
+        """Whether the output exists, and was made from a different input."""
+        files = pictures_in(self.input) if is_sequence(self.input) else [self.input]
+        first = self.first_file(settings)
+        are_files = STDIO not in (self.input, first) and files and files[0].is_file() and first.is_file()
+        return bool(are_files) and not was_made_from(first, files, is_from_the_top=not settings.start)
 
 
 def label(settings: Settings) -> str:
@@ -50,81 +60,93 @@ def label(settings: Settings) -> str:
 
 def jobs_for(inputs: Sequence[str | os.PathLike], output: str | os.PathLike | None, settings: Settings) -> list[Job]:
     paths = [Path(os.path.abspath(name)) if os.fspath(name) == "./-" else Path(name) for name in inputs]
-    found = [video for path in paths for video in _inputs_in(path, label(settings)) or [path]]
-    is_batch = found != paths or len(found) > 1
-    if is_batch and STDIO in found:
-        raise UsageError("standard input (-) cannot be one of several inputs")
-    if output is None and found == [STDIO]:
-        raise UsageError("name an output for standard input: -o FILE, or -o - for standard output")
     target = None if output is None else Path(output)
+    found = [one for path in paths for one in inputs_in(path, label(settings), target, recursive=settings.recursive)]
+    is_batch = [one.path for one in found] != paths or len(found) > 1
+    if is_batch and STDIO in paths:
+        raise UsageError("standard input (-) cannot be one of several inputs")
+    if output is None and paths == [STDIO]:
+        raise UsageError("name an output for standard input: -o FILE, or -o - for standard output")
     if target is not None and not (
         os.fspath(output or "").endswith(("/", os.sep)) or (target != STDIO and target.is_dir())
     ):
         names_a_file = target == STDIO or find_container(target.suffix) is not None
         if is_batch and names_a_file:
             raise UsageError(f"-o {target}: several inputs need a folder, not one file")
-        if not is_batch and (names_a_file or target.suffix or not is_sequence(found[0])):
-            return [_job(found[0], target, settings)]
-
-    taken = {_identity(path) for path in found}
-    return [_default_job(path, target, settings, taken, is_alone=not is_batch) for path in found]
+        if paths and not is_batch and (names_a_file or target.suffix or not is_sequence(paths[0])):
+            return [_named_job(paths[0], target, settings)]
+    return _default_jobs(found, target, settings, is_batch=is_batch)
 
 
-def _inputs_in(path: Path, made: str) -> list[Path]:
-    """A folder's videos, without the results of an earlier run with the same settings."""
-    videos = [] if path == STDIO else videos_in(path)
-    results = {f"{file.stem}_{made}" for file in videos}
-    return [file for file in videos if file.stem not in results and file.stem.rpartition("_")[0] not in results]
-
-
-def _job(path: Path, output: Path, settings: Settings) -> Job:
+def _named_job(path: Path, output: Path, settings: Settings) -> Job:
     if not settings.format and output != STDIO and not output.suffix:
         raise UsageError(f"-o {output}: add a suffix such as .mp4, or a / if it is a folder")
-    container = named_container(settings.format or ("mkv" if output == STDIO else output.suffix))
+    is_numbered = bool(NUMBER.search(output.name))
+    container = named_container(
+        settings.format or ("mkv" if output == STDIO else output.suffix), is_numbered=is_numbered
+    )
     if container.muxer == PICTURES and not is_pattern(output):
         raise UsageError(f"-o {output}: pictures need a numbered name, such as frames/%04d{container.suffix}")
     return Job(path, output, container)
 
 
-def _default_job(path: Path, folder: Path | None, settings: Settings, taken: set[str], *, is_alone: bool) -> Job:
-    origin = Path(os.path.abspath(path.parent if is_pattern(path) else path)) if is_sequence(path) else path
-    stem, suffix = ("stdin", "") if path == STDIO else (origin.stem, origin.suffix)
-    if is_sequence(path):
-        stem, suffix = origin.name, next((file.suffix for file in pictures_in(path)), ".png")
-    container = find_container(suffix)
-    if settings.format or container is None or (container.muxer == PICTURES and not is_sequence(path)):
-        container = named_container(settings.format or "mkv")
-        suffix = container.suffix
-    elif settings.codec in ("prores", "ffv1") or (settings.lossless and container.muxer == "gif"):
-        container = named_container("mov" if settings.codec == "prores" else "mkv")
-        suffix = container.suffix
-    if container.muxer == PICTURES and folder and is_alone:
-        return Job(path, folder / f"{NUMBERED}{suffix}", container)
+def _default_jobs(found: list[Input], folder: Path | None, settings: Settings, *, is_batch: bool) -> list[Job]:
+    """No two share a name, and none takes an input's, unless that input is its own earlier result."""
+    taken = {_identity(one.path) for one in found if not one.looks_made}
+    suspects = {_identity(one.path) for one in found if one.looks_made}
+    results: set[str] = set()
+    jobs: dict[int, Job] = {}
+    for place, one in sorted(enumerate(found), key=lambda entry: len(entry[1].path.stem)):  # sources before results
+        if one.looks_made and _identity(one.path) in results:
+            continue
+        for job in _choices(one, folder, settings, is_batch=is_batch):
+            if one.looks_made and mark_in(one.path):
+                job = Job(job.input, job.output, job.container, is_earlier_result=True)
+                break
+            name = _identity(job.output)
+            must_be_ours = settings.skips_existing or (name in suspects and not mark_in(job.output))
+            if name not in taken and not (must_be_ours and job.is_anothers(settings)):
+                taken.add(name)
+                results.add(name)
+                break
+        jobs[place] = job
+    return [jobs[place] for place in sorted(jobs)]
 
-    base, copy = f"{NUMBER.sub('', stem) if container.muxer == PICTURES else stem}_{label(settings)}", 1
-    while True:
+
+def _choices(one: Input, folder: Path | None, settings: Settings, *, is_batch: bool) -> Iterator[Job]:
+    """Default names, the best first."""
+    path, is_pictures = one.path, is_sequence(one.path)
+    origin = Path(os.path.abspath(path.parent if is_pattern(path) else path)) if is_pictures else path
+    stem, suffix = ("stdin", "") if path == STDIO else (origin.stem, origin.suffix)
+    if is_pictures:
+        stem, suffix = origin.name, next((file.suffix for file in pictures_in(path)), ".png")
+    container, suffix = _default_container(suffix, settings, is_pictures=is_pictures)
+    if container.muxer == PICTURES and folder and not is_batch:
+        yield Job(path, folder / f"{NUMBERED}{suffix}", container)
+        return
+    base = f"{NUMBER.sub('', stem) if container.muxer == PICTURES else stem}_{label(settings)}"
+    for copy in count(1):
         name = base if copy == 1 else f"{base}_{copy}"
-        output = (folder or origin.parent) / (
-            f"{name}/{NUMBERED}{suffix}" if container.muxer == PICTURES else name + suffix
-        )
-        if _identity(output) not in taken:
-            taken.add(_identity(output))
-            return Job(path, output, container)
-        copy += 1
+        name = f"{name}/{NUMBERED}{suffix}" if container.muxer == PICTURES else name + suffix
+        yield Job(path, (folder / one.branch if folder else origin.parent) / name, container, is_batch)
+
+
+def _default_container(suffix: str, settings: Settings, *, is_pictures: bool) -> tuple[Container, str]:
+    """The input's own, with its suffix as it is spelled, if that can hold what was asked for."""
+    own, codec = find_container(suffix, is_numbered=is_pictures), (settings.codec or "").lower()
+    if settings.format:
+        container = named_container(settings.format, is_numbered=is_pictures)
+    elif codec == "dnxhr":
+        container = named_container("mxf" if own and own.muxer == "mxf" else "mov")
+    elif own is None or own.muxer in ONLY_IF_ASKED or (own.muxer == PICTURES and not is_pictures):
+        container = named_container("mkv")
+    elif codec in ("prores", "ffv1", "raw") or (settings.lossless and own.muxer == "gif"):
+        container = named_container("mov" if codec == "prores" else "mkv")
+    else:
+        return own, suffix
+    return container, container.suffix
 
 
 def _identity(path: Path) -> str:
     """Equal for names that are one file on any file system."""
     return os.path.realpath(path).casefold()
-
-
-def check_output(job: Job, inputs: Sequence[Path], *, overwrite: bool) -> None:
-    if not (existing := job.existing):
-        return
-    identities = {(status.st_dev, status.st_ino) for status in (path.stat() for path in inputs if path.exists())}
-    if any(path.exists() and ((status := path.stat()).st_dev, status.st_ino) in identities for path in existing):
-        raise OutputError(f"the output {job.output} is an input, which is never overwritten")
-    if any(path.exists() and not path.is_file() for path in existing):
-        raise OutputError(f"{job.output} is not a regular file; to write to a pipe or device, use -o - and redirect it")
-    if not overwrite:
-        raise OutputError(f"{job.output} already exists (--overwrite replaces it)")

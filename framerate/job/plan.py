@@ -14,9 +14,6 @@ from framerate.media.containers import Container
 from framerate.media.encoder import VideoFormat
 from framerate.media.info import VideoInfo
 
-# Above these, timestamps collide or players slow the video down.
-FASTEST = {"gif": 50, "matroska": 1000, "webm": 1000}
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -34,14 +31,16 @@ class Plan:
 
 
 def clock_for(settings: Settings, info: VideoInfo, container: Container | None = None) -> Clock:
+    fastest = container.fastest if container else MAX_RATE
     if settings.slowmo:
         rate, ramp = settings.fps or info.rate, settings.ramp or ((Fraction(0), settings.factor or Fraction(1)),)
     else:
         rate, ramp = settings.fps or info.rate * (settings.factor or 2), ((Fraction(0), Fraction(1)),)
+    if not settings.fps and (settings.slowmo or not settings.factor):  # nobody asked for this very rate
+        rate = min(rate, Fraction(fastest))
     if max(rate.numerator, rate.denominator) > 10**6:  # FFmpeg's fractions are small
         rate = rate.limit_denominator(10**6 // math.ceil(rate))
     ratio = rate * max(factor for _, factor in ramp) / info.rate
-    fastest = FASTEST.get(container.muxer, MAX_RATE) if container else MAX_RATE
     if rate > fastest:
         raise UsageError(
             f"{float(rate):g} fps is past the limit of {fastest}" + (f" for {container.suffix}" if container else "")

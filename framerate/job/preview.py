@@ -16,13 +16,15 @@ from framerate.core.files import atomic
 from framerate.core.frames import Planes
 from framerate.core.settings import Settings
 from framerate.engine.loading import load_model
-from framerate.job.naming import Job, check_output
+from framerate.job.destination import Destination
+from framerate.job.naming import Job
 from framerate.job.pipeline import pictures
 from framerate.job.plan import clock_for
 from framerate.media.containers import named_container
-from framerate.media.opening import open_source
+from framerate.media.opening import open_input
 from framerate.media.source import Source
 from framerate.media.stills import side_by_side, to_image, write_images
+from framerate.media.writer import writing
 
 FRAMES = 48
 PANEL = 960  # pixels on the longer side
@@ -31,14 +33,14 @@ SLOWED, FASTEST = 4, Fraction(24)
 
 def preview(path: Path, output: Path | None, settings: Settings, at: Fraction | None) -> Path:
     """Frames from `at` on: by default from --start, or else the middle."""
-    with closing(open_source(path, settings.input_fps, salvage=settings.salvage)) as source:
+    with closing(open_input(path, settings)) as source:
         if not source.files:
             raise UsageError("preview needs a file, not a pipe")
         output = output or path.with_name(f"{path.stem}_preview.mp4")
         container = named_container(output.suffix)
         if container.video[0] != "libx264":
             raise UsageError(f"-o {output}: a preview is .mp4, .mov or .mkv")
-        check_output(Job(path, output, container), source.files, overwrite=settings.overwrite)
+        Destination(Job(path, output, container), settings).check(source.files)
         info = source.info
         if at is None and settings.start is None:
             whole = clock_for(settings, info)
@@ -47,6 +49,7 @@ def preview(path: Path, output: Path | None, settings: Settings, at: Fraction | 
         clock = clock_for(replace(settings, start=settings.start if at is None else at), info)
         model = load_model(settings)
         with (
+            writing(output),
             closing(pictures(source, model, clock, settings, 0, FRAMES)) as made,
             atomic(output, overwrite=settings.overwrite) as partial,
         ):

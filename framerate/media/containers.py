@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from framerate.core.errors import UsageError
+from framerate.core.settings import MAX_RATE
 
 IMAGE_CODECS = {
     ".png": "png",
@@ -33,6 +34,8 @@ class Container:
     audio: tuple[str, ...] = ()  # encoders for sound that cannot be copied
     subtitles: str | None = None
     keeps_rotation: bool = False
+    fastest: int = MAX_RATE  # above it, timestamps collide or players slow the video down
+    audio_rate: int | None = None  # if it holds only one
 
     @property
     def is_mov(self) -> bool:
@@ -44,12 +47,12 @@ class Container:
 
     @property
     def has_global_header(self) -> bool:
-        return self.is_mov or self.is_matroska
+        return self.is_mov or self.is_matroska or self.muxer == "nut"
 
     @property
     def can_join(self) -> bool:
         """Whether runs of frames encoded apart can be put end to end."""
-        return self.muxer not in ("gif", "yuv4mpegpipe")
+        return self.muxer not in ("gif", "webp", "yuv4mpegpipe")
 
 
 X26X = ("libx264", "libx265")
@@ -62,34 +65,56 @@ CONTAINERS = {
         (*MODERN, "libx264rgb", "mpeg4", "png"),
         ("aac",),
         "mov_text",
-        True,
+        keeps_rotation=True,
     ),
     "mov": Container(
-        "mov", ".mov", (*X26X, "prores_ks", "png", "ffv1"), ("libx264rgb", "mpeg4", "qtrle"), ("aac",), "mov_text", True
+        "mov",
+        ".mov",
+        (*X26X, "prores_ks", "png", "ffv1"),
+        ("libx264rgb", "mpeg4", "qtrle", "dnxhd"),
+        ("aac",),
+        "mov_text",
+        keeps_rotation=True,
     ),
     "mkv": Container(
         "matroska",
         ".mkv",
         (*X26X, "ffv1", "libvpx-vp9"),
-        (*MODERN, "libx264rgb", "prores_ks", "utvideo"),
+        (*MODERN, "libx264rgb", "prores_ks", "utvideo", "dnxhd"),
         ("aac", "flac"),
         "ass",
-        True,
+        keeps_rotation=True,
+        fastest=1000,
     ),
-    "webm": Container("webm", ".webm", ("libvpx-vp9",), ("libsvtav1", "libvpx"), ("libopus",), "webvtt", True),
+    "webm": Container(
+        "webm",
+        ".webm",
+        ("libvpx-vp9", "libsvtav1"),
+        ("libvpx",),
+        ("libopus",),
+        "webvtt",
+        keeps_rotation=True,
+        fastest=1000,
+    ),
+    "mxf": Container("mxf", ".mxf", ("dnxhd", "prores_ks"), ("libx264", "ffv1"), ("pcm_s24le",), audio_rate=48_000),
     "avi": Container(
         "avi", ".avi", ("libx264", "ffv1"), ("mpeg4", "mjpeg", "utvideo", "libvpx-vp9"), ("libmp3lame", "ac3")
     ),
     "ts": Container("mpegts", ".ts", X26X, (), ("aac",)),
-    "gif": Container("gif", ".gif", ("gif",)),
+    "nut": Container("nut", ".nut", ("rawvideo",), (), ("pcm_s16le", "pcm_s24le")),
+    "gif": Container("gif", ".gif", ("gif",), fastest=50),
+    "webp": Container("webp", ".webp", ("libwebp_anim",), fastest=90),
     "y4m": Container("yuv4mpegpipe", ".y4m", ("wrapped_avframe",)),
-    **{suffix[1:]: Container(PICTURES, suffix, (codec,)) for suffix, codec in IMAGE_CODECS.items()},
+}
+NUMBERED = {
+    suffix[1:]: Container(PICTURES, suffix, ("libwebp" if codec == "webp" else codec,))
+    for suffix, codec in IMAGE_CODECS.items()
 }
 ALIASES = {"matroska": "mkv", "mpegts": "ts", "mts": "ts", "m2ts": "ts", "m4v": "mp4", "qt": "mov"}
 # Inputs that a folder is searched for. Those we do not write become Matroska.
 VIDEO_SUFFIXES = {
     *(f".{name}" for name in (*CONTAINERS, *ALIASES)),
-    *".3gp .3g2 .asf .divx .dv .f4v .flv .h264 .h265 .hevc .m2v .mod .mpeg .mpg .mxf .nut .ogv .tod .vob .wmv".split(),
+    *".3gp .3g2 .asf .divx .dv .f4v .flv .h264 .h265 .hevc .m2v .mod .mpeg .mpg .ogv .tod .vob .wmv".split(),
 } - IMAGE_CODECS.keys()
 
 
@@ -98,13 +123,17 @@ def is_pattern(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_CODECS and bool(NUMBER.search(path.name)) and not path.is_file()
 
 
-def find_container(name: str) -> Container | None:
-    """By a name for --format, or a suffix."""
+def numbered(pattern: Path, number: int) -> Path:
+    return pattern.with_name(NUMBER.sub(lambda found: found[0] % number, pattern.name, 1))
+
+
+def find_container(name: str, *, is_numbered: bool = False) -> Container | None:
+    """By a name for --format, or a suffix. `is_numbered` prefers pictures to an animation of that name."""
     name = name.lower().removeprefix(".")
-    return CONTAINERS.get(ALIASES.get(name, name))
+    return (CONTAINERS | NUMBERED if is_numbered else NUMBERED | CONTAINERS).get(ALIASES.get(name, name))
 
 
-def named_container(name: str) -> Container:
-    if container := find_container(name):
+def named_container(name: str, *, is_numbered: bool = False) -> Container:
+    if container := find_container(name, is_numbered=is_numbered):
         return container
-    raise UsageError(f"cannot write the format {name!r}; choose from {', '.join(CONTAINERS)}")
+    raise UsageError(f"cannot write the format {name!r}; choose from {', '.join(CONTAINERS | NUMBERED)}")

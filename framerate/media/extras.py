@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from framerate.media.tracks import ConvertedSubtitles, CopiedTrack, Timing, can_
 
 # Tags about the old encoding, which would be wrong on the new one.
 STALE = re.compile(
-    r"(encoder|major_brand|minor_version|compatible_brands|vendor_id|alpha_mode|duration|bps|number_of_.*|_statistics_.*)(-\w+)?",
+    r"(encoder|encoding_tool|stereo_mode|major_brand|minor_version|compatible_brands|vendor_id|alpha_mode|duration|bps|number_of_.*|_statistics_.*)(-\w+)?",
     re.I,
 )
 MP4_TAGS = set(
@@ -28,6 +29,8 @@ MP4_TAGS = set(
     " grouping lyrics track disc keywords creation_time media_type compilation season_number episode_sort".split()
 )
 MOV_TAGS = set("title artist album date comment genre copyright make model location keywords creation_time".split())
+MOST_TIMECODE_FRAMES = 255  # a second, in MP4 and MOV
+PCM_BYTES = 3  # of a sample in MXF
 SUBTITLE_REACH = 60  # seconds before --start at which a cue that is still showing may have begun
 
 
@@ -66,16 +69,21 @@ class Extras:
             else Fraction(0)
         )
         self.timing = Timing(clock, source.zero, source.speed, -clock.output_time(clock.start - early))
-        if container.muxer == "avi":  # it has no way to start the picture late
+        if container.muxer in ("avi", "mxf"):  # they have no way to start the picture late
             self.timing = Timing(clock, source.zero, source.speed, Fraction(0))
 
         for stream in opened.streams:
             if stream.index != source.video.index and (keep_sound or stream.type != "audio"):
                 self._add(stream)
-        output.metadata.update(self.retimed_tags(opened.metadata))
+        self.timecode = self._timecode()
+        if self.timecode and container.is_mov and round(clock.rate) > MOST_TIMECODE_FRAMES:
+            self.timecode = None
+            self.losses.append(f"the timecode, which counts to {MOST_TIMECODE_FRAMES} fps at most")
+        output.metadata.update(self._retimed_tags(opened.metadata))
         if container.is_mov and source.covers:
             self.losses += [f"the tag {key}" for key in _unusual_tags(source, container)]
         self._add_chapters()
+        self._sound_ends: dict[int, Fraction] = {}
         self._waiting: av.Packet | None = None
         self._packets = self._read()
         if source.origin.pipe:
@@ -145,13 +153,17 @@ class Extras:
         elif chapters:
             self.losses.append("the chapters")
 
-    def retimed_tags(self, tags: dict[str, str]) -> dict[str, str]:
-        timecode = self.timecode()
-        return {
-            key: timecode or value if key.lower() == "timecode" else value for key, value in fresh_tags(tags).items()
+    def _retimed_tags(self, tags: dict[str, str]) -> dict[str, str]:
+        retimed = {
+            key: self.timecode if key.lower() == "timecode" else value for key, value in fresh_tags(tags).items()
         }
+        return {key: value for key, value in retimed.items() if value is not None}
 
-    def timecode(self) -> str | None:
+    def video_tags(self) -> dict[str, str]:
+        tags = self._retimed_tags(self.source.video.metadata)
+        return tags | {"timecode": self.timecode} if self.timecode and "TIMECODE" not in tags else tags
+
+    def _timecode(self) -> str | None:
         """The source's timecode at the output's first frame, with frames counted at the new rate."""
         opened, clock = self.source.container, self.timing.clock
         tags = [self.source.video.metadata, opened.metadata, *(stream.metadata for stream in opened.streams)]
@@ -194,7 +206,27 @@ class Extras:
                 self._waiting = packet
                 return
             if track := self.tracks.get(packet.stream.index):
-                yield from track.packets(packet)
+                yield from self._noted(track.packets(packet))
         if time is None:
             for track in self.tracks.values():
-                yield from track.packets(None)
+                yield from self._noted(track.packets(None))
+
+    def _noted(self, written: Iterator[av.Packet]) -> Iterator[av.Packet]:
+        for packet in written:
+            if self.container.muxer == "mxf":
+                self._sound_ends[packet.stream.index] = (seconds(packet) or 0) + (
+                    packet.duration or 0
+                ) * packet.time_base
+            yield packet
+
+    def silence(self, end: Fraction) -> Iterator[av.Packet]:
+        """What fills MXF's sound up to `end`. Its muxer drops the frames that have none."""
+        for stream in self.output.streams.audio if self.container.muxer == "mxf" else ():
+            first = round(self._sound_ends.get(stream.index, 0) * stream.rate)
+            last = math.ceil(end * stream.rate) + 1
+            for start in range(first, last, stream.rate):
+                samples = min(stream.rate, last - start)
+                packet = av.Packet(bytes(PCM_BYTES * stream.channels * samples))
+                packet.stream, packet.time_base, packet.duration = stream, Fraction(1, stream.rate), samples
+                packet.pts = packet.dts = start
+                yield packet

@@ -10,6 +10,8 @@ import imageio_ffmpeg
 from framerate.core.errors import OutputError
 from framerate.media.encoder import VideoFormat
 
+ASPECT, HDR10 = "the sample aspect ratio", "the HDR10 data"
+PATCHED_IN = {ASPECT: ("matroska", "webm", "avi", "nut"), HDR10: ("mp4", "mov", "matroska", "webm", "mxf")}
 STATES_ASPECT = ("h264", "hevc", "mpeg4", "png", "jpeg", "x264", "x265")  # parts of encoders' names
 
 
@@ -21,28 +23,32 @@ def run_ffmpeg(*arguments: str) -> None:
 
 
 def missing_from_header(format: VideoFormat) -> list[str]:
-    info, encoder = format.info, format.encoding.encoder
-    has_aspect = format.container.is_mov or any(name in encoder for name in STATES_ASPECT)
+    info, container, encoder = format.info, format.container, format.encoding.encoder
+    has_aspect = container.is_mov or container.muxer == "mxf" or any(name in encoder for name in STATES_ASPECT)
     missing = {
-        "the sample aspect ratio": info.aspect != 1 and not has_aspect,
-        "the HDR10 data": (info.mastering or info.light_level) and not format.encoding.carries_hdr,
+        ASPECT: info.aspect != 1 and not has_aspect,
+        HDR10: (info.mastering or info.light_level) and not format.encoding.carries_hdr,
     }
     return [name for name, is_missing in missing.items() if is_missing]
 
 
-def patch_header(path: Path, format: VideoFormat) -> None:
-    info, patched = format.info, path.with_name("patched")
+def patch_header(path: Path, format: VideoFormat, tags: dict[str, str]) -> None:
+    """`tags` are those that a copy would drop."""
+    info, container, patched = format.info, format.container, path.with_name("patched")
     before = []
     if info.mastering:
         before += ["-mastering_display:v:0", info.mastering.text()]
     if info.light_level:
         before += ["-content_light:v:0", "{},{}".format(*info.light_level)]
-    shape = info.aspect * info.layout.width / info.layout.height
+    width, height, aspect = format.geometry
+    shape = aspect * width / height
     after = ["-map", "0", "-map", "-0:d", "-c", "copy", "-aspect:v:0", f"{shape.numerator}:{shape.denominator}"]
-    after += (
-        ["-movflags", "faststart+use_metadata_tags"] if format.container.is_mov else ["-default_mode", "passthrough"]
-    )
+    if container.is_mov:
+        after += ["-movflags", "faststart+use_metadata_tags"]
+    elif container.is_matroska:
+        after += ["-default_mode", "passthrough"]
+    after += [word for key, value in tags.items() for word in ("-metadata", f"{key}={value}")]
     # Naming any disposition stops ffmpeg from making the first track of each kind the default.
-    after += ["-disposition:v:0", "+default", "-f", format.container.muxer]
+    after += ["-disposition:v:0", "+default", "-strict", "unofficial", "-f", container.muxer]
     run_ffmpeg("-copyts", *before, "-i", f"file:{path}", *after, f"file:{patched}")
     patched.replace(path)

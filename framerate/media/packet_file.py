@@ -18,26 +18,37 @@ PACKET = struct.Struct("<qq?BQ")  # pts, dts, keyframe, pieces of side data, siz
 SIDE_DATA = struct.Struct("<iQ")  # FFmpeg's type, size
 
 
-def write_packets(path: Path, packets: Iterable[av.Packet]) -> int:
-    """Gives their number."""
-    count = 0
-    with path.open("wb") as file:
-        file.write(HEADER.pack(0))
+class PacketWriter:
+    """The file is complete once it is closed."""
+
+    def __init__(self, path: Path) -> None:
+        self.file, self.count = path.open("wb"), 0
+        self.file.write(HEADER.pack(0))
+
+    def write(self, packets: Iterable[av.Packet]) -> None:
         for packet in packets:
             extras = list(packet.iter_sidedata())
             dts = packet.pts if packet.dts is None else packet.dts
-            file.write(PACKET.pack(packet.pts, dts, packet.is_keyframe, len(extras), packet.size))
-            file.write(packet)
+            self.file.write(PACKET.pack(packet.pts, dts, packet.is_keyframe, len(extras), packet.size))
+            self.file.write(packet)
             for extra in extras:
-                file.write(SIDE_DATA.pack(packet_sidedata_type_from_literal(extra.data_type), extra.data_size))  # type: ignore[arg-type]
-                file.write(extra)
-            count += 1
-        file.seek(0)
-        file.write(HEADER.pack(count))
-    return count
+                self.file.write(SIDE_DATA.pack(packet_sidedata_type_from_literal(extra.data_type), extra.data_size))  # type: ignore[arg-type]
+                self.file.write(extra)
+            self.count += 1
+
+    def close(self) -> None:
+        with self.file:
+            self.file.seek(0)
+            self.file.write(HEADER.pack(self.count))
 
 
-def read_packets(path: Path) -> Iterator[av.Packet]:
+def read_packets(paths: Iterable[Path]) -> Iterator[av.Packet]:
+    """Those of each file in turn."""
+    for path in paths:
+        yield from _read(path)
+
+
+def _read(path: Path) -> Iterator[av.Packet]:
     with path.open("rb") as file:
         for _ in range(HEADER.unpack(file.read(HEADER.size))[0]):
             pts, dts, is_keyframe, extras, size = PACKET.unpack(file.read(PACKET.size))

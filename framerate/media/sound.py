@@ -55,7 +55,7 @@ class ConvertedSound:
         if "channels" in layout.name:  # no order is stated: assume the usual one
             layout = av.AudioLayout(f"{layout.nb_channels}c") if layout.nb_channels <= 8 else layout
         encoder = self._encoder(source, container, layout.nb_channels)
-        rates = encoder.audio_rates or [self.decoder.sample_rate]
+        rates = [container.audio_rate] if container.audio_rate else encoder.audio_rates or [self.decoder.sample_rate]
         self.rate = min(rates, key=lambda rate: (rate < self.decoder.sample_rate, abs(rate - self.decoder.sample_rate)))
         self.layout = (
             {"5.1(side)": "5.1", "5.0(side)": "5.0"}.get(layout.name, layout.name)

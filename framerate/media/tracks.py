@@ -18,9 +18,10 @@ from framerate.core.clock import Clock
 from framerate.media.containers import Container
 from framerate.media.demux import seconds
 
-# These two muxers accept any stream, also those that no player would find again.
+# These muxers accept any stream, also those that no player would find again.
 HELD_BY = {
-    "mpegts": {"aac", "aac_latm", "ac3", "eac3", "mp2", "mp3", "dts", "truehd", "opus", "dvb_subtitle", "dvb_teletext"},
+    "mpegts": set("aac aac_latm ac3 eac3 mp2 mp3 dts truehd opus dvb_subtitle dvb_teletext hdmv_pgs_subtitle".split()),
+    "nut": {"pcm_s16le", "pcm_s24le", "pcm_f32le"},
     # Not ADPCM: the muxer would time it by a byte rate that its encoders often misstate.
     "avi": {"aac", "ac3", "mp2", "mp3", "dts", "pcm_s16le", "pcm_s24le", "pcm_u8", "pcm_alaw", "pcm_mulaw", "wmav2"},
 }

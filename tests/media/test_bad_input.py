@@ -41,7 +41,7 @@ def test_a_hole_in_the_middle_is_damage(name):
     Path(name).write_bytes(data)
     with pytest.raises(framerate.DamageError):
         framerate.up(name, "out.mkv", model="blend")
-    assert os.listdir() == [name]
+    assert not Path("out.mkv").exists()
     assert framerate.up(name, "out.mkv", model="blend", salvage=True).output_frames == 384
 
 

@@ -8,13 +8,10 @@ import clips
 import numpy as np
 import pytest
 import scenes
+from clips import up
 
 import framerate
 from framerate.media.opening import open_source
-
-
-def up(source, output, **options):
-    return framerate.up(source, output, **{"model": "blend"} | options)
 
 
 def planes(name):
