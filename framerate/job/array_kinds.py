@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from framerate.core.errors import UsageError
+from framerate.core.frames import Planes
 from framerate.core.settings import MAX_PIXELS, MAX_SIDE
-from framerate.media.array_source import CHANNELS
+from framerate.media.array_source import CHANNELS, store_planes
 
 TYPES = ("uint8", "uint16", "float16", "bfloat16", "float32", "float64")
 OVERSHOOT = 0.25  # past 0..1, as a generator's unclamped output has; more is another scale
@@ -49,12 +50,18 @@ class Kind:
     def __str__(self) -> str:
         return f"{self.shape} {self.dtype}" + (f" on {self.device}" if self.device else "")
 
+    @property
+    def _host_type(self) -> Any:
+        """A tensor's type, or the nearest that numpy has."""
+        torch = sys.modules["torch"]
+        return torch.float32 if self.dtype == torch.bfloat16 else self.dtype
+
     def taken(self, frame: Any) -> np.ndarray:
         """A copy as height x width x channels, since the caller may reuse its buffer."""
         if (other := Kind.of(frame)) != self:
             raise UsageError(f"the frames differ: {self}, then {other}")
         if self.device:
-            frame = (frame.float() if str(self.dtype) == "torch.bfloat16" else frame).numpy(force=True)
+            frame = frame.to(self._host_type).numpy(force=True)
         array = np.atleast_3d(np.array(frame, order="C"))
         if array.dtype.kind == "f":
             low, high = array.min(), array.max()
@@ -67,8 +74,13 @@ class Kind:
             return sys.modules["torch"].empty(*count, *self.shape, dtype=self.dtype, device=self.device)
         return np.empty((*count, *self.shape), self.dtype)
 
-    def given(self, array: np.ndarray, target: Any = None) -> Any:
-        """The array as one of the caller's frames: in `target`, or else in a new one."""
-        target, array = self.empty() if target is None else target, array.reshape(self.shape)
-        target[...] = sys.modules["torch"].from_numpy(array) if self.device else array
-        return target
+    def given(self, planes: Planes, target: Any = None) -> Any:
+        """A picture as one of the caller's frames: in `target`, or else in a new one."""
+        target = self.empty() if target is None else target
+        if not self.device:
+            store_planes(planes, np.atleast_3d(target))
+            return target
+        is_shared = target.is_cpu and self._host_type == self.dtype
+        host = target if is_shared else target.new_empty(self.shape, dtype=self._host_type, device="cpu")
+        store_planes(planes, np.atleast_3d(host.numpy()))
+        return target if is_shared else target.copy_(host)

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from framerate.core.errors import UsageError
-from framerate.core.frames import Frame, Span
+from framerate.core.frames import Frame, Planes, Span
 from framerate.core.settings import Settings
 from framerate.engine.loading import Model, load_model
 from framerate.job.array_kinds import Kind, is_array
 from framerate.job.pipeline import pictures
 from framerate.job.plan import clock_for
-from framerate.media.array_source import SRGB, ArraySource, array_layout, array_planes, planes_array
+from framerate.media.array_source import SRGB, ArraySource, array_layout, array_planes
 from framerate.media.sequence import DEFAULT_RATE
 
 
@@ -36,7 +33,7 @@ def between(first: Any, second: Any, times: Any, settings: Settings) -> Any:
     interpolator = _model(settings, kind).for_video(array_layout(arrays[0]), SRGB, settings.tile)
     wanted = sorted((Fraction(float(t)), place) for place, t in enumerate(listed) if t < 1)
     made = dict(interpolator.pictures((place, span, t) for t, place in wanted))
-    frames = [kind.given(planes_array(made.get(place, end.planes))) for place in range(len(listed))]
+    frames = [kind.given(made.get(place, end.planes)) for place in range(len(listed))]
     return frames if isinstance(times, Iterable) else frames[0]
 
 
@@ -49,15 +46,15 @@ def retimed_clip(frames: Any, settings: Settings) -> Any:
     kind, source = _opened(frames, settings, len(frames))
     clip = kind.empty(clock_for(settings, source.info).frame_count(len(frames) / source.info.rate))
     count = 0
-    for count, array in enumerate(_made(source, kind, settings), 1):
-        kind.given(array, clip[count - 1])
+    for count, planes in enumerate(_made(source, kind, settings), 1):
+        kind.given(planes, clip[count - 1])
     return clip[:count]
 
 
 def retimed_stream(frames: Iterable[Any], settings: Settings) -> Iterator[Any]:
     kind, source = _opened(frames, settings, None)
-    for array in _made(source, kind, settings):
-        yield kind.given(array)
+    for planes in _made(source, kind, settings):
+        yield kind.given(planes)
 
 
 def _opened(frames: Iterable[Any], settings: Settings, count: int | None) -> tuple[Kind, ArraySource]:
@@ -70,10 +67,8 @@ def _opened(frames: Iterable[Any], settings: Settings, count: int | None) -> tup
     raise UsageError("there are no frames")
 
 
-def _made(source: ArraySource, kind: Kind, settings: Settings) -> Iterator[np.ndarray]:
-    clock = clock_for(settings, source.info)
-    with closing(pictures(source, _model(settings, kind), clock, settings, in_threads=False)) as made:
-        yield from map(planes_array, made)
+def _made(source: ArraySource, kind: Kind, settings: Settings) -> Iterator[Planes]:
+    return pictures(source, _model(settings, kind), clock_for(settings, source.info), settings, in_threads=False)
 
 
 def _model(settings: Settings, kind: Kind) -> Model:

@@ -35,12 +35,15 @@ def array_planes(array: np.ndarray) -> Planes:
     return planes
 
 
-def planes_array(planes: Planes) -> np.ndarray:
-    """Height x width x channels; new floats lie in 0..1."""
+def store_planes(planes: Planes, array: np.ndarray) -> None:
+    """Into height x width x channels. New floats are clamped to 0..1."""
     if isinstance(planes, _Given):
-        return planes.array
-    array = np.stack([planes[place] for place in np.argsort(CHANNELS[len(planes)])], -1)
-    return array.clip(0, 1, out=array) if array.dtype.kind == "f" else array
+        array[...] = planes.array
+        return
+    for channel, plane in zip(CHANNELS[len(planes)], planes, strict=True):
+        array[..., channel] = plane
+    if array.dtype.kind == "f":
+        array.clip(0, 1, out=array)
 
 
 class ArraySource(Source):
