@@ -39,9 +39,9 @@ def _row(entry: Entry) -> dict[str, object]:
 @click.option(
     "--model",
     "part",
-    type=click.Choice(["cure", "msaf", "flow"]),
+    type=click.Choice(["flow", "cure", "finish", "msaf"]),
     default="cure",
-    help="The part to train; flow serves both models.",
+    help="The part to train; flow and finish serve both models.",
 )
 @click.option(
     "--minutes", type=click.FloatRange(0, 10**6, min_open=True), default=30, help="Training time in all. [default: 30]"
@@ -60,6 +60,7 @@ def _row(entry: Entry) -> dict[str, object]:
     type=click.FloatRange(0, 10, min_open=True),
     help="Scales the learning rate. [default: 0.06; from scratch, 1]",
 )
+@click.option("--perceptual", type=PATH, metavar="FILE", help="The loss's ResNet-18. [default: downloaded once]")
 @click.option("--seed", type=int, default=0, help="[default: 0]")
 @click.option("--cache", type=PATH, metavar="DIR", help="Keep the decoded clips here for further runs.")
 @options.device

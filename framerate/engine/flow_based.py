@@ -1,50 +1,39 @@
-"""Running the shipped models: caches per frame and per pair, and recipes rendered tile by tile."""
+"""What both shipped models do around their own networks: analysing frames, finding flow, and finishing recipes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
-from framerate.core.frames import Frame, Layout, Span
+from framerate.core.frames import Colour, Frame, Layout, Span
+from framerate.engine.batches import in_batches, joined
 from framerate.engine.graphs import Replayed
-from framerate.engine.guides import Size, as_seen, guide_of, guide_size, still_maps, tints
+from framerate.engine.guides import closeup_of, guide_of, guide_size
 from framerate.engine.interpolator import once
-from framerate.engine.on_device import DeviceInterpolator
+from framerate.engine.qualities import Quality
+from framerate.engine.rendering import RecipeInterpolator
 from framerate.engine.transfer import Picture, uploaded
 from framerate.models.cure import Cure, Pair
+from framerate.models.finish import Closeup, Finish
 from framerate.models.flow import FlowNet
 from framerate.models.paths import Window
-from framerate.models.recipe import Recipe, overlay_cues, render
-from framerate.models.sampling import shrink
+from framerate.models.recipe import Recipe
+from framerate.models.sharpness import lost_sharpness
+from framerate.models.tiles import HALO, SIDE, failures, grid_of
 
-# The pixels of a frame and of its guide. A larger guide gives better frames; these are what the speed allows.
-GUIDES = {854 * 480: 17_500, 1024 * 576: 31_000, 1920 * 1080: 34_000, 3840 * 2160: 64_000, 7680 * 4320: 120_000}
-GPU_BATCH = 8
-WORTH_RECORDING = 100  # source frames
+GPU_BATCH, GPU_BATCH_PIXELS = 16, 2**25
 
 
-class View(NamedTuple):
-    """One frame at one guide size."""
+class Analysed(NamedTuple):
+    """A frame on the device, with a guide and features for each guide size."""
 
-    guide: Tensor
-    seen: Tensor  # what flow is found on
-    features: Tensor
-
-
-@dataclass(eq=False)
-class Analysed:
-    """A frame on the device, with a view for each guide size."""
-
-    picture: Picture
-    views: list[View]
+    levels: Picture
+    guides: list[Tensor]
+    features: list[Tensor]
 
 
 class Outer(NamedTuple):
@@ -54,150 +43,128 @@ class Outer(NamedTuple):
     spacing: float
 
 
+class Surrounded(NamedTuple):
+    """A pair of frames with the flows inside it, for each guide size, and on either side."""
+
+    first: Analysed
+    second: Analysed
+    inner: list[Tensor]
+    before: Outer | None
+    after: Outer | None
+
+
 class Prepared(NamedTuple):
-    sources: Picture  # both frames, as floats
-    stills: list[Tensor]  # for each group of planes
+    """All that is done before t is chosen, for a batch of pairs."""
+
+    sources: Picture
+    closeup: Closeup
+    window: Window  # on the finest guide
     pairs: list[Pair]  # for each guide size
 
 
-def standard_guide_pixels(layout: Layout) -> float:
-    pixels = layout.width * layout.height
-    return min(pixels, float(np.interp(pixels, list(GUIDES), list(GUIDES.values()))))
-
-
-class FlowInterpolator(DeviceInterpolator):
-    cpu_tile = 448  # its working set stays in the processor's cache
-    tile_bytes = 400
+class FlowInterpolator(RecipeInterpolator):
+    guide_shares: tuple[float, ...] = (1,)  # of the quality's guide pixels
 
     def __init__(
         self,
         layout: Layout,
+        colour: Colour,
         device: torch.device,
         tile: int | None,
+        quality: Quality,
         flow: FlowNet,
         cure: Cure,
-        sizes: list[Size],
-        thorough: bool = False,
+        finish: Finish,
     ) -> None:
-        super().__init__(layout, device, tile)
-        self.cure, self.sizes = cure, sizes
-        self.find_flow = Replayed(lambda pictures: flow(pictures, thorough))
-        self.prepare = Replayed(self._prepare)
+        super().__init__(layout, colour, device, tile)
+        self.quality, self.cure, self.finish = quality, cure, finish
+        self.sizes = [guide_size(layout, share * quality.guide_pixels(layout)) for share in self.guide_shares]
+        self.find_flow = Replayed(lambda guides: flow(guides, quality.wide_pixels), device)
+        self.batch, self.has_fixed_shapes = 1, False
+        if device.type != "cpu":
+            self.work_as_on_a_gpu()
 
-    def expect(self, frames: float) -> None:
-        # Two threads on large frames seldom meet at the interpreter lock, and a recording takes memory.
-        is_small = self.layout.width * self.layout.height <= 1280 * 720
-        if frames >= WORTH_RECORDING and (self.device.type != "cpu" or self.workers > (1 if is_small else 2)):
-            for replayed in self._replayed():
-                replayed.turn_on(self.device)
+    def work_as_on_a_gpu(self) -> None:
+        """Many pairs in each call, in shapes that do not depend on the pictures. The frames stay the same."""
+        self.batch = min(max(GPU_BATCH_PIXELS // (self.layout.width * self.layout.height), 1), GPU_BATCH)
+        self.has_fixed_shapes, self.spans_per_task = True, self.batch
+        self.frames_per_task = max(self.frames_per_task, 2 * self.batch)
 
     def economise(self) -> None:
         super().economise()
+        self.batch = max(self.batch // 2, 1)
         for replayed in self._replayed():
             replayed.turn_off()
 
     def _replayed(self) -> list[Replayed]:
         return [value for value in vars(self).values() if isinstance(value, Replayed)]
 
-    def analyse(self, picture: Picture) -> Analysed:
-        floats = self.transfer.floats(picture)
-        guides = [guide_of(floats, self.layout, size) for size in self.sizes]
-        return Analysed(picture, [View(g, as_seen(g, floats, self.layout), self.cure.features(g)) for g in guides])
+    def analyse(self, levels: Picture) -> Analysed:
+        guides = [guide_of(levels, self.layout, size) for size in self.sizes]
+        return Analysed(levels, guides, [self.cure.features(guide) for guide in guides])
 
-    def analysed(self, frame: Frame) -> Analysed:
-        return once(frame.cache, "analysed", lambda: self.analyse(self.transfer.upload(frame.planes)))
+    def flows(self, pairs: Sequence[tuple[Analysed, Analysed]]) -> list[list[Tensor]]:
+        """For each pair and each guide size, the flow in both directions."""
 
-    def flows(self, first: Analysed, second: Analysed) -> list[Tensor]:
-        return [self.find_flow(torch.cat([a.seen, b.seen])) for a, b in zip(first.views, second.views, strict=True)]
+        def found(some: Sequence[tuple[Analysed, Analysed]]) -> list[list[Tensor]]:
+            guides = joined([pair[side].guides for side in (0, 1) for pair in some])
+            flows = [self.find_flow(own) for own in guides]
+            return [[flow[place :: len(some)] for flow in flows] for place in range(len(some))]
 
-    def window(self, span: Span) -> tuple[Analysed, Analysed, list[Tensor], Outer | None, Outer | None]:
-        """The span's frames, the flows between them, and those to its neighbours."""
+        return in_batches(found, pairs, self.batch)
 
-        def between(first: Frame, second: Frame) -> list[Tensor]:
-            return once(
-                first.cache, ("flows", second.time), lambda: self.flows(self.analysed(first), self.analysed(second))
-            )
+    def surrounded(self, spans: Sequence[Span]) -> list[Surrounded]:
+        def analysed(frames: Sequence[Frame]) -> list[Analysed]:
+            return [self.analyse(self.levels(self.transfer.upload(frame.planes))) for frame in frames]
 
-        assert span.second is not None
-        # The latest pair first: other threads are already at work on the earlier ones.
-        before = after = None
-        if span.after:
-            after = Outer([flow[:1] for flow in between(span.second, span.after.frame)], float(span.after.spacing))
-        inner = between(span.first, span.second)
-        if span.before:
-            before = Outer([flow[1:] for flow in between(span.before.frame, span.first)], float(span.before.spacing))
-        return self.analysed(span.first), self.analysed(span.second), inner, before, after
+        def flows(pairs: Sequence[tuple[Frame, Frame]]) -> list[list[Tensor]]:
+            return self.flows([(views[first], views[second]) for first, second in pairs])
 
-    def prepared(
-        self, first: Analysed, second: Analysed, inner: list[Tensor], before: Outer | None, after: Outer | None
-    ) -> Prepared:
-        before = before or Outer([flow[:1] for flow in inner], 0)
-        after = after or Outer([flow[1:] for flow in inner], 0)
-        spacing = self.numbers([before.spacing, after.spacing])
-        return self.prepare(
-            first.picture,
-            second.picture,
-            list(zip(first.views, second.views, inner, before.flows, after.flows, strict=True)),
-            spacing,
-        )
+        chains = [
+            (span.before and span.before.frame, span.first, span.second, span.after and span.after.frame)
+            for span in spans
+        ]
+        # The latest first: other threads are already at work on the earlier ones.
+        pairs = [(a, b) for chain in chains for a, b in pairwise(chain) if a and b][::-1]
+        views = once({frame: (frame.cache, "analysed") for pair in pairs for frame in pair}, analysed)
+        found = once({pair: (pair[0].cache, ("flows", pair[1].time)) for pair in pairs}, flows)
+        results = []
+        for span in spans:
+            first, second, before, after = span.first, span.second, None, None
+            assert second is not None
+            if span.before:
+                before = Outer([flow[1:] for flow in found[span.before.frame, first]], float(span.before.spacing))
+            if span.after:
+                after = Outer([flow[:1] for flow in found[second, span.after.frame]], float(span.after.spacing))
+            results.append(Surrounded(views[first], views[second], found[first, second], before, after))
+        return results
 
     def numbers(self, values: Sequence[float]) -> Tensor:
         """Nx1x1x1 on the device, without waiting for it."""
         return uploaded(torch.tensor(values, dtype=torch.float32), self.device).view(-1, 1, 1, 1)
 
-    def _prepare(
-        self, first: Picture, second: Picture, views: list[tuple[View, View, Tensor, Tensor, Tensor]], spacing: Tensor
-    ) -> Prepared:
-        sources = self.transfer.floats(first, second)
-        still, edges = still_maps(sources, self.layout, self.bands(sources[0]))
-        pairs = []
-        for one, other, inner, before, after in views:
-            guides = torch.cat([one.guide, other.guide])
-            window = Window(
-                guides, overlay_cues(still, edges, guides.shape[-2:]), inner, torch.cat([before, after]), spacing
-            )
-            pairs.append(self.cure.prepare(window, torch.cat([one.features, other.features])))
-        return Prepared(sources, [shrink(still, group.shape[-2:]) for group in sources], pairs)
+    def prepared(self, pairs: Sequence[Surrounded]) -> Prepared:
+        frames = joined([pair.first for pair in pairs] + [pair.second for pair in pairs])
+        inner = [[flow[side : side + 1] for flow in pair.inner] for side in (0, 1) for pair in pairs]
+        beyond = [pair.before for pair in pairs] + [pair.after for pair in pairs]
+        outers = [outer or Outer(own, 0) for outer, own in zip(beyond, inner, strict=True)]
+        spacing = self.numbers([outer.spacing for outer in outers])
+        views = zip(frames.guides, joined(inner), joined([outer.flows for outer in outers]), strict=True)
+        windows = [Window(*view, spacing) for view in views]
+        closeup = Closeup.of(closeup_of(frames.levels, self.layout))
+        return Prepared(frames.levels, closeup, windows[-1], list(map(self.cure.prepare, windows, frames.features)))
 
-    def bands(self, planes: Tensor) -> list[range]:
-        """A tile is a band of whole rows with the area of a `tile` square."""
-        height, width = planes.shape[-2:]
-        step = max(1, self.tile**2 // width)
-        return [range(top, min(top + step, height)) for top in range(0, height, step)]
-
-    def rendered(self, recipe: Recipe, prepared: Prepared, finish: Callable[[Tensor], Tensor]) -> Picture:
-        """Follow a recipe."""
-        picture = []
-        for planes, still, tint in zip(prepared.sources, prepared.stills, tints(recipe, self.layout), strict=True):
-            parts = [finish(render(recipe, planes, still, tint, rows)) for rows in self.bands(planes)]
-            picture.append(torch.cat(parts, 2))
-        return picture
-
-
-class CureInterpolator(FlowInterpolator):
-    def __init__(self, layout: Layout, device: torch.device, tile: int | None, flow: FlowNet, cure: Cure) -> None:
-        super().__init__(layout, device, tile, flow, cure, [guide_size(layout, standard_guide_pixels(layout))])
-        self.batch = 1 if device.type == "cpu" else GPU_BATCH
-        # Weak as well as forgotten: a task that started earlier may enter its span again.
-        self.by_span: WeakKeyDictionary[Span, Any] = WeakKeyDictionary()
-        self.frames_at = Replayed(self._frames_at)
-
-    def economise(self) -> None:
-        super().economise()
-        self.batch = 1
-
-    def forget(self, span: Span) -> None:
-        self.by_span.pop(span, None)
-
-    def synthesise(self, span: Span, times: Sequence[Fraction]) -> list[Picture]:
-        prepared = once(self.by_span, span, lambda: self.prepared(*self.window(span)))
-        batches = self.numbers([float(t) for t in times]).split(self.batch)
-        return [picture for batch in batches for picture in self.frames_at(prepared, batch)]
-
-    def _frames_at(self, prepared: Prepared, times: Tensor) -> list[Picture]:
-        count, pair = len(times), prepared.pairs[0]
-        if count > 1:
-            pair = tree_map_only(Tensor, lambda tensor: tensor.repeat_interleave(count, 0), pair)
-        recipes, _ = self.cure(pair, times)
-        each = (Recipe(*(part[place::count] for part in recipes)) for place in range(count))
-        return [self.rendered(recipe, prepared, self.transfer.rounded) for recipe in each]
+    def finished(self, recipe: Recipe, prepared: Prepared, t: Tensor) -> Recipe:
+        """Gated, refined on the tiles where it fails, and as sharp as its sources."""
+        constants, closeup = self.finish.dimensions, prepared.closeup
+        recipe, _ = self.finish.gate(recipe, prepared.window, t, constants.gate_bias)
+        # Corrections fade in, so that a tile at the tolerance neither flickers nor tells one device from another.
+        strengths = (failures(recipe, closeup.halves, grid_of(closeup.lumas)) / self.quality.tolerance * 2 - 2).clamp(
+            0, 1
+        )
+        if count := strengths.shape[1] if self.has_fixed_shapes else int(strengths.count_nonzero(1).max()):
+            strengths, numbers = strengths.topk(count)
+            at_once = max(1, self.tile**2 // (len(t) * (SIDE + 2 * HALO) ** 2))
+            recipe = self.finish.refined(recipe, closeup, t, numbers, strengths, at_once)
+        lumas = prepared.sources[0][:, :1]  # green stands in for the luma of RGB
+        return recipe._replace(sharpen=lost_sharpness(recipe, lumas, self.quality.taps, constants.most_sharpening))

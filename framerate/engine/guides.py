@@ -1,22 +1,22 @@
-"""Between a picture's own planes and the small YUV guides that the networks see."""
+"""From a picture's own planes to what the networks see: a small YUV guide, and luma at or near full size."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from framerate.core.frames import Layout
-from framerate.engine.colour import mix, rgb_to_yuv, yuv_to_rgb
+from framerate.engine.colour import mix, rgb_to_yuv
 from framerate.engine.transfer import Picture
-from framerate.models.recipe import Recipe, fixed_edges, stillness
-from framerate.models.sampling import constant, shrink
+from framerate.models.sampling import constant, resize, shrink
 
 Size = tuple[int, int]
-GUIDE_MATRIX = 1  # BT.709; any would do, since the same one maps back
+GUIDE_MATRIX = 1  # BT.709; any would do
 NEUTRAL = (0.0, 0.5, 0.5)
+GROUND = (0.2, 0.5, 0.5)  # behind what is transparent, so that motion is also found where only alpha shows it
+CLOSEUP_PIXELS = 2560 * 1080
 
 
 def guide_size(layout: Layout, pixels: float) -> Size:
@@ -27,41 +27,28 @@ def guide_size(layout: Layout, pixels: float) -> Size:
     return height, width - 8 * (height * width % 512 == 0 and width > 160)
 
 
-def _neutral(like: Tensor) -> Tensor:
-    return constant(NEUTRAL, like.device).view(1, 3, 1, 1)
-
-
 def guide_of(picture: Picture, layout: Layout, size: Size) -> Tensor:
-    first = shrink(picture[0], size)
+    guide = shrink(picture[0], size)
     if layout.family == "rgb":
-        return mix(rgb_to_yuv(GUIDE_MATRIX), first) + _neutral(first)
-    chroma = shrink(picture[1], size) if layout.family == "yuv" else first.new_full((len(first), 2, *size), 0.5)
-    return torch.cat([first, chroma], 1)
+        guide = mix(rgb_to_yuv(GUIDE_MATRIX), guide) + constant(NEUTRAL, guide.device).view(1, 3, 1, 1)
+    else:
+        chroma = shrink(picture[1], size) if layout.family == "yuv" else guide.new_full((len(guide), 2, *size), 0.5)
+        guide = torch.cat([guide, chroma], 1)
+    return _over_ground(guide, picture, layout)
 
 
-def as_seen(guide: Tensor, picture: Picture, layout: Layout) -> Tensor:
-    """The guide over a dark ground, so that motion is also found where only alpha shows it."""
+def closeup_of(picture: Picture, layout: Layout) -> Tensor:
+    """Luma, halved until it has at most CLOSEUP_PIXELS."""
+    luma = picture[0]
+    while luma.shape[-2] * luma.shape[-1] > CLOSEUP_PIXELS:
+        luma = resize(luma, [(side + 1) // 2 for side in luma.shape[-2:]])
+    if layout.family == "rgb":
+        luma = (constant(rgb_to_yuv(GUIDE_MATRIX)[:1], luma.device) @ luma.flatten(2)).unflatten(2, luma.shape[2:])
+    return _over_ground(luma, picture, layout)
+
+
+def _over_ground(yuv: Tensor, picture: Picture, layout: Layout) -> Tensor:
     if not layout.alpha:
-        return guide
-    return torch.lerp(_neutral(guide).clamp(min=0.2), guide, shrink(picture[-1], guide.shape[-2:]))
-
-
-def still_maps(pair: Picture, layout: Layout, bands: Sequence[range]) -> tuple[Tensor, Tensor]:
-    """Its unchanged pixels and its fixed edges."""
-    lumas = pair[0][:, :1]  # green stands in for the luma of RGB
-    still, edges = (torch.empty_like(lumas[:1]) for _ in range(2))
-    for rows in bands:
-        band, above = slice(rows.start, rows.stop), min(rows.start, 1)
-        still[:, :, band].copy_(stillness(lumas[:, :, band]))
-        edges[:, :, band].copy_(fixed_edges(lumas[:, :, rows.start - above : rows.stop])[:, :, above:])
-    return still.mul_(stillness(pair[-1])) if layout.alpha else still, edges
-
-
-def tints(recipe: Recipe, layout: Layout) -> list[Tensor | None]:
-    """The recipe's tint for each group of planes."""
-    tint = recipe.tint
-    found: list[Tensor | None] = [tint[:, :1], tint[:, 1:]] if layout.family == "yuv" else [tint[:, :1]]
-    if layout.family == "rgb":
-        room = 1 - torch.add(*recipe.weights.sum(1, keepdim=True).chunk(2))
-        found = [mix(yuv_to_rgb(GUIDE_MATRIX), tint - room * _neutral(tint))]
-    return found + [None] * layout.alpha
+        return yuv
+    ground = constant(GROUND[: yuv.shape[1]], yuv.device).view(1, -1, 1, 1)
+    return torch.lerp(ground, yuv, shrink(picture[-1], yuv.shape[-2:]))

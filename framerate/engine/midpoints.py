@@ -2,81 +2,92 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-import torch
-from torch import Tensor
-
-from framerate.core.frames import Layout, Span
-from framerate.engine.flow_based import Analysed, FlowInterpolator, Outer, Prepared, standard_guide_pixels
+from framerate.engine.batches import in_batches
+from framerate.engine.flow_based import Analysed, FlowInterpolator, Outer, Prepared, Surrounded
 from framerate.engine.graphs import Replayed
-from framerate.engine.guides import guide_size
+from framerate.engine.interpolator import Moment
 from framerate.engine.transfer import Picture
-from framerate.models.cure import Cure
-from framerate.models.flow import FlowNet
 from framerate.models.msaf import Msaf
 
-STEPS = 16
-FINE_GUIDE = 125_000  # pixels, or twice the standard guide's if that is more; the coarse guide has a quarter
-# Frames up to this size spend on their motion what they save in resampling and encoding.
-THOROUGH_UP_TO, THOROUGH_GUIDE = 1280 * 720, 145_000
+STEPS = 16  # parts of a span, at least
 ONE_WORKER_FROM = 3840 * 2160  # pixels; a pair's tree of midpoints is held in floating point
 
 
-class MsafInterpolator(FlowInterpolator):
-    cpu_tile = 256
-    tile_bytes = 600
+class Branch(NamedTuple):
+    """A stretch of a span, with the places wanted inside it, each under its number among the results."""
 
-    def __init__(
-        self, layout: Layout, device: torch.device, tile: int | None, flow: FlowNet, cure: Cure, msaf: Msaf
-    ) -> None:
-        pixels = layout.width * layout.height
-        thorough = pixels <= THOROUGH_UP_TO
-        fine = min(THOROUGH_GUIDE, pixels) if thorough else max(FINE_GUIDE, 2 * standard_guide_pixels(layout))
-        super().__init__(
-            layout, device, tile, flow, cure, [guide_size(layout, fine / 4), guide_size(layout, fine)], thorough
-        )
-        self.msaf, self.midpoint = msaf, Replayed(self._midpoint)
-        self.frames_per_task = 1024  # all of a pair, so that no midpoint is made twice
-        if pixels >= ONE_WORKER_FROM:
+    pair: Surrounded
+    start: Fraction
+    end: Fraction
+    wanted: dict[int, Fraction]
+
+
+class MsafInterpolator(FlowInterpolator):
+    guide_shares = (0.25, 1)
+    tile_bytes = 250
+
+    def __init__(self, *arguments: Any, msaf: Msaf, **networks: Any) -> None:
+        super().__init__(*arguments, **networks)
+        self.msaf, self.midpoint = msaf, Replayed(self._midpoint, self.device)
+        self.frames_per_task = max(self.frames_per_task, 16)  # up to 16x, no midpoint is made twice
+        if self.layout.width * self.layout.height >= ONE_WORKER_FROM:
             self.workers = 1
 
+    def makeable(self, t: Fraction, ratio: Fraction) -> Fraction:
+        """The nearest of enough midpoints that no two frames fall on the same one."""
+        steps = max(STEPS, 1 << (math.ceil(ratio) - 1).bit_length())
+        return Fraction(round(t * steps), steps)
+
     def _midpoint(self, prepared: Prepared) -> Picture:
-        return self.rendered(self.msaf(self.cure, prepared.pairs)[0], prepared, lambda values: values)
+        recipe, _ = self.msaf(self.cure, prepared.pairs)
+        recipe = self.finished(recipe, prepared, recipe.mask.new_full((len(recipe.mask), 1, 1, 1), 0.5))
+        return self.rendered(recipe, prepared.sources, self.quality.taps, as_stored=False)
 
-    def synthesise(self, span: Span, times: Sequence[Fraction]) -> list[Picture]:
-        places = [round(t * STEPS) for t in times]
-        first, second, *motion = self.window(span)
-        made = {0: first.picture, STEPS: second.picture}
-        made.update(self._halve(set(places), 0, STEPS, first, second, *motion))  # type: ignore[arg-type]
-        return [made[place] for place in places]
+    def _midpoints(self, branches: Sequence[Branch]) -> list[Picture]:
+        groups = self.midpoint(self.prepared([branch.pair for branch in branches]))
+        return [[group[place : place + 1] for group in groups] for place in range(len(branches))]
 
-    def _halve(
-        self,
-        wanted: set[int],
-        start: int,
-        end: int,
-        first: Analysed,
-        second: Analysed,
-        inner: list[Tensor],
-        before: Outer | None,
-        after: Outer | None,
-    ) -> Iterator[tuple[int, Picture]]:
-        """Stored samples for the `wanted` sixteenths that lie between these two frames."""
-        middle, inside = (start + end) // 2, {place for place in wanted if start < place < end}
-        if not inside:
-            return
-        picture = self.midpoint(self.prepared(first, second, inner, before, after))
-        if middle in inside:
-            yield middle, [self.transfer.rounded(values) for values in picture]
-        if inside != {middle}:
-            centre = self.analyse(picture)
-            early, late = self.flows(first, centre), self.flows(centre, second)
-            before, after = (outer and Outer(outer.flows, 2 * outer.spacing) for outer in (before, after))
-            yield from self._halve(
-                inside, start, middle, first, centre, early, before, Outer([flow[:1] for flow in late], 1)
-            )
-            yield from self._halve(
-                inside, middle, end, centre, second, late, Outer([flow[1:] for flow in early], 1), after
-            )
+    def synthesise(self, moments: Sequence[Moment]) -> list[Picture]:
+        spans = list(dict.fromkeys(span for span, _ in moments))
+        made, branches = {}, []
+        for span, pair in zip(spans, self.surrounded(spans), strict=True):
+            places = {number: t for number, (own, t) in enumerate(moments) if own is span}
+            made |= {number: self._stored(pair.second.levels) for number, t in places.items() if t == 1}
+            branches.append(Branch(pair, Fraction(0), Fraction(1), places))
+        made.update(self._halve(branches))
+        return [made[number] for number in range(len(moments))]
+
+    def _stored(self, levels: Picture) -> Picture:
+        return [self.stored(values, group) for group, values in enumerate(levels)]
+
+    def _halve(self, branches: Sequence[Branch]) -> Iterator[tuple[int, Picture]]:
+        """Depth first, a batch at a time, so that few midpoints are held."""
+        branches = [branch for branch in branches if _inside(branch)]
+        for start in range(0, len(branches), self.batch):
+            some, forks = branches[start : start + self.batch], []
+            for branch, levels in zip(some, in_batches(self._midpoints, some, self.batch), strict=True):
+                middle, inside = (branch.start + branch.end) / 2, _inside(branch)
+                yield from ((number, self._stored(levels)) for number, t in inside.items() if t == middle)
+                if set(inside.values()) != {middle}:
+                    forks.append((branch, self.analyse(levels)))
+            yield from self._halve(self._halves(forks))
+
+    def _halves(self, forks: Sequence[tuple[Branch, Analysed]]) -> list[Branch]:
+        chains = [(branch.pair.first, centre, branch.pair.second) for branch, centre in forks]
+        flows, halves = self.flows([pair for chain in chains for pair in pairwise(chain)]), []
+        for ((pair, start, end, wanted), centre), early, late in zip(forks, flows[::2], flows[1::2], strict=True):
+            before, after = (outer and Outer(outer.flows, 2 * outer.spacing) for outer in (pair.before, pair.after))
+            first = Surrounded(pair.first, centre, early, before, Outer([flow[:1] for flow in late], 1))
+            second = Surrounded(centre, pair.second, late, Outer([flow[1:] for flow in early], 1), after)
+            halves += [Branch(first, start, (start + end) / 2, wanted), Branch(second, (start + end) / 2, end, wanted)]
+        return halves
+
+
+def _inside(branch: Branch) -> dict[int, Fraction]:
+    return {number: t for number, t in branch.wanted.items() if branch.start < t < branch.end}

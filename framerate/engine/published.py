@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 import torch
@@ -14,6 +13,7 @@ from torch import Tensor
 from framerate.core.errors import InputError
 from framerate.core.frames import Colour, Frame, Layout, Span
 from framerate.engine.colour import ColourSpace
+from framerate.engine.interpolator import Moment
 from framerate.engine.on_device import DeviceInterpolator
 from framerate.engine.transfer import Picture
 from framerate.models.published import raft, synthesis
@@ -61,7 +61,10 @@ class PublishedInterpolator(DeviceInterpolator):
         small = raft.flow(self.weights, first.for_flow, second.for_flow, self.flow_size)
         return resize(small, first.features.shape[-2:]) * (pixel_size(small) / pixel_size(first.features))
 
-    def synthesise(self, span: Span, times: Sequence[Fraction]) -> list[Picture]:
+    def synthesise(self, moments: Sequence[Moment]) -> list[Picture]:
+        return [self._frame(span, float(t)) for span, t in moments]
+
+    def _frame(self, span: Span, t: float) -> Picture:
         assert span.second is not None
         pair = span.first, span.second
         self.frames = {frame: encoded for frame, encoded in self.frames.items() if frame in pair}
@@ -71,13 +74,11 @@ class PublishedInterpolator(DeviceInterpolator):
         first, second = (self.frames[frame] for frame in pair)
         if span not in self.flows:
             self.flows = {span: (self._flow(first, second), self._flow(second, first))}
-        flows, pictures = self.flows[span], []
-        for t in map(float, times):
-            rgb = synthesis.synthesise(self.weights, (first.features, second.features), flows, t, self.tile)
-            picture = self.space.from_rgb(rgb[:, TO_GBR])
-            if self.layout.alpha:  # the network knows no alpha, so it follows the flow
-                reads = (first.picture[-1], flows[1] * t), (second.picture[-1], flows[0] * (1 - t))
-                earlier, later = (sample(alpha, centres(alpha) + move * pixel_size(alpha)) for alpha, move in reads)
-                picture.append(torch.lerp(earlier, later, t))
-            pictures.append([self.transfer.rounded(values) for values in picture])
-        return pictures
+        flows = self.flows[span]
+        rgb = synthesis.synthesise(self.weights, (first.features, second.features), flows, t, self.tile)
+        picture = self.space.from_rgb(rgb[:, TO_GBR])
+        if self.layout.alpha:  # the network knows no alpha, so it follows the flow
+            reads = (first.picture[-1], flows[1] * t), (second.picture[-1], flows[0] * (1 - t))
+            earlier, later = (sample(alpha, centres(alpha) + move * pixel_size(alpha)) for alpha, move in reads)
+            picture.append(torch.lerp(earlier, later, t))
+        return [self.transfer.rounded(values) for values in picture]

@@ -1,8 +1,9 @@
-"""Motion blur: the sub-frames of each output frame, averaged in linear light."""
+"""Motion blur: the sub-frames of each output frame, averaged in linear light on the model's device."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 
 import torch
@@ -10,15 +11,22 @@ from torch import Tensor
 
 from framerate.core.frames import Colour, Layout, Planes
 from framerate.engine.colour import ColourSpace
-from framerate.engine.transfer import Transfer
+from framerate.engine.transfer import Picture, Transfer
 
 
-def exposed(sub_frames: Iterable[tuple[int, Planes]], layout: Layout, colour: Colour, device: str) -> Iterator[Planes]:
+def exposed(
+    sub_frames: Iterable[tuple[int, Planes | Picture]],
+    layout: Layout,
+    colour: Colour,
+    device: str,
+    turn: AbstractContextManager = nullcontext(),  # noqa: B008
+) -> Iterator[Planes]:
+    """`turn` is the model's: Metal allows one thread at a time."""
     transfer, space = Transfer(layout, torch.device(device)), ColourSpace(layout, colour)
 
-    def light_of(planes: Planes) -> Tensor:
+    def light_of(sub_frame: Planes | Picture) -> Tensor:
         """RGB weighted by alpha, then alpha."""
-        picture = transfer.floats(transfer.upload(planes))
+        picture = transfer.floats(transfer.upload(sub_frame) if isinstance(sub_frame, tuple) else sub_frame)
         light = space.to_light(space.to_rgb(picture))
         if not layout.alpha:
             return light
@@ -26,9 +34,12 @@ def exposed(sub_frames: Iterable[tuple[int, Planes]], layout: Layout, colour: Co
         return torch.cat([light * alpha, alpha], 1)
 
     for _, group in groupby(sub_frames, lambda sub_frame: sub_frame[0]):
-        total, count = light_of(next(group)[1]), 1
-        for _, planes in group:  # noqa: B031 (it goes on where `next` left it)
-            total, count = total.add_(light_of(planes)), count + 1
-        rgb = space.from_light(total[:, :3] / (total[:, 3:] if layout.alpha else count))
-        picture = space.from_rgb(rgb) + [total[:, 3:] / count] * layout.alpha
-        yield from transfer.download([[transfer.rounded(values) for values in picture]])()
+        total, count = torch.zeros((), dtype=torch.float32), 0
+        for _, sub_frame in group:
+            with turn:
+                total, count = light_of(sub_frame).add(total), count + 1
+        with turn:
+            rgb = space.from_light(total[:, :3] / (total[:, 3:] if layout.alpha else count))
+            picture = space.from_rgb(rgb) + [total[:, 3:] / count] * layout.alpha
+            wait = transfer.download([[transfer.rounded(values) for values in picture]])
+        yield from wait()

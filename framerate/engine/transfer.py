@@ -43,7 +43,7 @@ class Transfer:
         """These pictures as one batch in 0..1. Those that are floats already stay as they are."""
         batch = []
         for groups in zip(*pictures, strict=True):
-            joined = torch.empty(len(groups), *groups[0].shape[1:], device=self.device)
+            joined = torch.empty(len(groups), *groups[0].shape[1:], dtype=torch.float32, device=self.device)
             for target, group in zip(joined.split(1), groups, strict=True):
                 target.copy_(group)
                 if not group.is_floating_point():

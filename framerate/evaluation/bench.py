@@ -24,7 +24,6 @@ from framerate.core.allocator import keep_freed_memory
 from framerate.core.errors import UsageError
 from framerate.core.frames import Frame, Planes
 from framerate.core.settings import Settings
-from framerate.engine.flow_based import WORTH_RECORDING
 from framerate.engine.loading import load_model
 from framerate.evaluation import metrics
 from framerate.evaluation.sample import write_sample
@@ -40,6 +39,7 @@ Size = tuple[int, int]
 RATE = 30
 HELD = 6  # frames in memory, which the stages run over forwards and backwards when timed alone
 CPU_PIXELS, GPU_PIXELS = 40e6, 1500e6  # of new frames in a row, by default
+CHECKED_FRAMES = 100  # enough for a GPU to record its graphs and replay them
 AGREEMENT = 50  # dB
 
 
@@ -82,7 +82,6 @@ def _made(held: list[Frame], count: int, info: VideoInfo, settings: Settings) ->
     frames = (replace(frame, time=Fraction(number, RATE)) for number, frame in enumerate(swinging))
     edit = spans(frames, info.rate, find_cuts=False, keep_repeats=True)
     interpolator = load_model(settings).for_video(info.layout, info.colour, None)
-    interpolator.expect(count)
     return (
         planes
         for _, planes in interpolator.pictures(moments(edit, clock_for(settings, info), 0, None, None, info.rate))
@@ -133,7 +132,7 @@ def _peak_memory() -> int:
 
 def check(settings: Settings, size: Size) -> dict[str, Any]:
     """The lowest PSNR between the device's frames and the CPU's, and both speeds."""
-    settings, count = replace(settings, factor=Fraction(2)), WORTH_RECORDING
+    settings, count = replace(settings, factor=Fraction(2)), CHECKED_FRAMES
     with tempfile.TemporaryDirectory() as folder:
         write_sample(Path(folder, "clip.mp4"), size, HELD, RATE)
         held, info = _held(Path(folder, "clip.mp4"))

@@ -28,7 +28,6 @@ from framerate.models.sampling import (
 ESTIMATES = 2
 PULLS = 4
 CROSS = ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))
-WIDTH = 48
 
 
 class Round(nn.Module):
@@ -79,13 +78,13 @@ def _side_by_side(pair: Tensor) -> Tensor:
 class Aligner(nn.Module):
     """One round at a quarter of the guide's resolution, then one at half."""
 
-    def __init__(self) -> None:
+    def __init__(self, coarse: Sequence[int], fine: Sequence[int]) -> None:
         super().__init__()
         self.encode_half = nn.Sequential(Conv(3, 24, 4, stride=2), nn.ReLU(True), Residual(24))
         self.encode_quarter = nn.Sequential(Conv(24, 48, 4, stride=2), nn.ReLU(True), Residual(48), Residual(48))
         self.read_half, self.read_quarter = Conv(24, 12, 1), Conv(48, 32, 1)
-        self.coarse = Round(32, (96, 128, 160), memory=96, stride=2)
-        self.fine = Round(12, (WIDTH, 64, 96), memory=96, stride=0.7)
+        self.coarse = Round(32, coarse, memory=coarse[0], stride=2)
+        self.fine = Round(12, fine, memory=coarse[0], stride=0.7)
 
     def forward(self, guides: Tensor, moves: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The change to `moves` at their own size, features at half of it, and the moves after each round."""

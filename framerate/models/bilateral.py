@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -25,17 +26,15 @@ from framerate.models.sampling import (
 
 NEIGHBOURS = ((3, 1), (-3, -1), (-1, 3), (1, -3))
 CANDIDATES = 5 + len(NEIGHBOURS)
-WIDTH = 32
 
 
 class Motion(NamedTuple):
     """All that is known of a pair before t is chosen, at half the guide's resolution."""
 
-    sources: Tensor  # 2Nx6: YUV, velocity (first to second, guide pixels), chance of being hidden
+    sources: Tensor  # 2Nx6: YUV, velocity (first to second, guide pixels), probability of occlusion
     bends: Tensor
     trust: Tensor
     nearness: Tensor  # what moves against its surroundings mostly passes in front of them
-    fixed_edges: Tensor
 
     @property
     def pixel(self) -> Tensor:
@@ -43,11 +42,11 @@ class Motion(NamedTuple):
         return pixel_size(self.sources) / 2
 
 
-class Picked(NamedTuple):
-    offsets: Tensor  # 2Nx2: from each pixel to its source in either frame, in guide pixels
-    balance: Tensor  # Nx1: logit of the second frame's share
+class Bilateral(NamedTuple):
+    flows: Tensor  # 2Nx2: from each pixel to its source in either frame, in guide pixels
+    mask: Tensor  # Nx1: logit of the second frame's share
     sketch: Tensor  # Nx3: every candidate's colour, mixed by how likely it is
-    hidden: Tensor
+    features: Tensor
     choice: Tensor  # 2NxK
     colours: Tensor  # 2Nx3xK
 
@@ -55,12 +54,12 @@ class Picked(NamedTuple):
 class BilateralNet(nn.Module):
     """Picks among splatted flows, CURE's bilateral approximations, their neighbours and rest."""
 
-    def __init__(self) -> None:
+    def __init__(self, bend_width: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.bend = BendNet()
-        self.observe = Conv(6 * CANDIDATES + 10, WIDTH, 1)
-        self.body = UNet((WIDTH, 48, 64), (1, 1, 1))
-        self.choose = output_conv(WIDTH, 4 * CANDIDATES)
+        self.bend = BendNet(bend_width)
+        self.observe = Conv(6 * CANDIDATES + 9, widths[0], 1)
+        self.body = UNet(widths, [1] * len(widths))
+        self.choose = output_conv(widths[0], 4 * CANDIDATES)
 
     def prepare(self, window: Window) -> Motion:
         size = [side // 2 for side in window.guides.shape[-2:]]
@@ -71,9 +70,9 @@ class BilateralNet(nn.Module):
         sources = torch.cat([resize(window.guides, size), dense[:, :3]], 1)
         against = (dense[:, :2] - box_blur(box_blur(dense[:, :2], 3), 6)).abs().sum(1, keepdim=True)
         nearness = 1 + (against / 2).clamp(max=5).square()
-        return Motion(sources, self.bend(window, pixel), dense[:, 3:], nearness, resize(window.cues[:, 1:], size))
+        return Motion(sources, self.bend(window, pixel), dense[:, 3:], nearness)
 
-    def forward(self, motion: Motion, t: Tensor) -> Picked:
+    def forward(self, motion: Motion, t: Tensor) -> Bilateral:
         """`t` is Nx1x1x1."""
         travel = torch.cat([-t, 1 - t])  # from the new frame to each source, in velocities
         tracks, coverage = _candidates(motion, travel)
@@ -84,9 +83,8 @@ class BilateralNet(nn.Module):
             colours, prior, evidence = _evidence(motion, offsets, velocities)
             context = [
                 coverage,
-                motion.fixed_edges,
                 log_length(velocities[:, :, 0]),
-                (t * 4 - 2).expand_as(motion.fixed_edges),
+                (t * 4 - 2).expand_as(coverage[:, :1]),
             ]
             prior += (1 - travel.abs()).clamp(min=1e-3).log()
         hidden = self.body(self.observe(torch.cat([*evidence, *context], 1)).relu_())
@@ -97,7 +95,7 @@ class BilateralNet(nn.Module):
         shares = torch.cat(shares.chunk(2, 1))
         first, second = (shares.sum(1, keepdim=True) + 1e-3).log().chunk(2)
         sketch = torch.add(*(colours * shares[:, None]).sum(2).chunk(2))
-        return Picked((offsets * choice[:, None]).sum(2), second - first, sketch, hidden, choice, colours)
+        return Bilateral((offsets * choice[:, None]).sum(2), second - first, sketch, hidden, choice, colours)
 
 
 def _candidates(motion: Motion, travel: Tensor) -> tuple[Tensor, Tensor]:
@@ -128,11 +126,11 @@ def _candidates(motion: Motion, travel: Tensor) -> tuple[Tensor, Tensor]:
 def _evidence(motion: Motion, offsets: Tensor, velocities: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
     """What each candidate sees in both frames, a first guess at its log likelihood, and features."""
     positions = torch.addcmul(centres(motion.sources)[:, :, None], offsets, motion.pixel[..., None])
-    colours, found, hidden = sample(motion.sources, positions).split([3, 2, 1], 1)
+    colours, found, occlusion = sample(motion.sources, positions).split([3, 2, 1], 1)
     mismatch = log_error(torch.sub(*colours.chunk(2)).abs_().sum(1))
     slip = log_length((found.unflatten(0, (2, -1)) - velocities).flatten(0, 1), 0.3)[:, 0]
     off_frame = outside(positions)[:, 0]
-    hidden = torch.add(hidden[:, 0], off_frame, alpha=2)
+    occlusion = torch.add(occlusion[:, 0], off_frame, alpha=2)
     spread = log_length(velocities - (velocities[:, :, :1] + velocities[:, :, 1:2]) / 2, 0.3)[:, 0]
     prior = torch.add(slip, off_frame, alpha=3).unflatten(0, (2, -1)).add_(mismatch, alpha=0.5).neg_().flatten(0, 1)
-    return colours, prior, [mismatch, *slip.chunk(2), *hidden.chunk(2), spread]
+    return colours, prior, [mismatch, *slip.chunk(2), *occlusion.chunk(2), spread]

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from framerate.models.correlation import STEPS, Describer, best_match, correlation, key_distance
 from framerate.models.layers import Conv, Residual, output_conv, planar
-from framerate.models.likeness import CONTEXT, STEPS, Describer, likeliest, likeness, unlikeness
 from framerate.models.matching import CELL, Level
 from framerate.models.sampling import box_blur, log_error, log_length, resize, shifted
 
@@ -19,49 +20,57 @@ FAR = ((4, 4), (-4, 4), (4, -4), (-4, -4))
 SQUARE = tuple((x, y) for y in (-1, 0, 1) for x in (-1, 0, 1))
 CANDIDATES = 14
 STATE = 14
-COARSEST_SIDE = 16
-COARSEST_PASSES = 2  # large motion is won or lost here, where a pass costs least
-LARGEST_SEARCH = 40_000  # pixels of a level on which the whole frame is still searched
+
+
+@dataclass(frozen=True)
+class FlowDimensions:
+    wide: tuple[int, int] = (96, 64)  # channels that refine, and that pick
+    narrow: tuple[int, int] = (64, 48)
+    context: int = 40
+    key: int = 16
+    coarsest_side: int = 16
+    coarsest_passes: int = 2  # large motion is won or lost here, where a pass costs least
+    largest_search: int = 40_000  # pixels of a level on which the whole frame is still searched
 
 
 class Step(NamedTuple):
     """What one pass over a level gives. Training scores all of it."""
 
     level: Level
-    chances: Tensor  # the `likeness` around the first candidate
+    matches: Tensor  # log match probabilities around the first candidate
     candidates: Tensor
     choice: Tensor
     picked: Tensor
     flow: Tensor
-    doubt: Tensor  # log of the expected flow error, and the logit of being hidden in the other frame
+    uncertainty: Tensor  # log of the expected flow error, and the logit of being occluded in the other frame
 
 
-def pyramid(pictures: Tensor) -> list[Level]:
+def pyramid(pictures: Tensor, coarsest_side: int) -> list[Level]:
     """Levels from coarse to fine, each a whole number of cells."""
     levels = [Level(pictures)]
-    while min(pictures.shape[-2:]) >= 2 * COARSEST_SIDE:
+    while min(pictures.shape[-2:]) >= 2 * coarsest_side:
         size = [CELL * ((side // CELL + 1) // 2) for side in pictures.shape[-2:]]
         pictures = resize(torch.lerp(pictures, box_blur(pictures), 0.5), size)
         levels.append(Level(pictures))
     return levels[::-1]
 
 
-def trust(doubt: Tensor) -> Tensor:
+def trust(uncertainty: Tensor) -> Tensor:
     """A weight that favours flow which is sure and visible in both frames."""
-    return (doubt[:, :1].clamp(-2, 3) * -0.7).exp() * (0.02 + torch.sigmoid(-doubt[:, 1:2])).square()
+    return (uncertainty[:, :1].clamp(-2, 3) * -0.7).exp() * (0.02 + torch.sigmoid(-uncertainty[:, 1:2])).square()
 
 
 class Pass(nn.Module):
     """One pass over a level: each cell picks among candidate flows, then refines its pick."""
 
-    def __init__(self, width: int, picker_width: int) -> None:
+    def __init__(self, width: int, picker_width: int, context: int) -> None:
         super().__init__()
         self.judge = nn.Sequential(
             Conv(5 * CANDIDATES + 1 + STATE + 2 + CANDIDATES, picker_width, 1), nn.ReLU(True),
             Residual(picker_width), Residual(picker_width, 2),
         )  # fmt: skip
-        self.read_chances = Conv(len(STEPS), picker_width, 1)
-        self.read_context = Conv(CONTEXT, picker_width, 1, gain=0.5)
+        self.read_matches = Conv(len(STEPS), picker_width, 1)
+        self.read_context = Conv(context, picker_width, 1, gain=0.5)
         self.choose = output_conv(picker_width, CANDIDATES)
         self.recall = Conv(picker_width, width, 1, gain=0.5)
         self.observe = Conv(34, width)
@@ -73,59 +82,59 @@ class Pass(nn.Module):
         self, level: Level, context: Tensor, keys: Tensor, before: Tensor, state: Tensor, search: bool
     ) -> tuple[Step, Tensor]:
         own = resize(before, level.size)
-        chances = likeness(level, keys, own)
+        matches = correlation(level, keys, own)
         with torch.no_grad():
-            matched = likeliest(level, chances, own)
+            matched = best_match(level, matches, own)
             candidates, cost, evidence = _candidates(level, before, own, matched, trust(state[:, -2:]), search)
-            unlike = unlikeness(level, keys, candidates)
-        hidden = self.judge[0](torch.cat([evidence, state, unlike - 1], 1)) + self.read_context(context)
-        hidden = self.judge[1:](hidden + self.read_chances((chances * 0.4 + 1).exp().permute(0, 3, 1, 2)))
+            apart = key_distance(level, keys, candidates)
+        hidden = self.judge[0](torch.cat([evidence, state, apart - 1], 1)) + self.read_context(context)
+        hidden = self.judge[1:](hidden + self.read_matches((matches * 0.4 + 1).exp().permute(0, 3, 1, 2)))
         choice = (planar(self.choose(hidden)) * 3 - cost).softmax(1)
         picked = (candidates * choice[:, None]).sum(2)
 
         start = picked.detach()
         features, corrections = level.surroundings(start)
         hidden = self.refine((self.observe(features) + self.recall(hidden)).relu_())
-        free, gates, kernel, doubt = planar(self.correct(hidden)).split([2, 5, len(SQUARE), 2], 1)
+        free, gates, kernel, uncertainty = planar(self.correct(hidden)).split([2, 5, len(SQUARE), 2], 1)
         flow = start + free * 0.5 + (corrections * gates[:, None]).sum(2) + corrections[:, :, 1] * 0.5
         kernel = kernel * 3
         kernel[:, len(SQUARE) // 2] += 3
         flow = (torch.stack(shifted(flow, SQUARE), 2) * kernel.softmax(1)[:, None]).sum(2)
-        doubt = doubt * 2
-        state = torch.cat([planar(self.remember(hidden)).tanh(), doubt.detach().clamp(-4, 4)], 1)
-        return Step(level, chances, candidates, choice, picked, flow, doubt), state
+        uncertainty = uncertainty * 2
+        state = torch.cat([planar(self.remember(hidden)).tanh(), uncertainty.detach().clamp(-4, 4)], 1)
+        return Step(level, matches, candidates, choice, picked, flow, uncertainty), state
 
 
 class FlowNet(nn.Module):
-    """A wide network serves all coarse levels, where cells are few, and a narrow one the finest."""
+    """A wide network serves the coarse levels, where cells are few, and a narrow one the fine levels."""
 
-    def __init__(self) -> None:
+    def __init__(self, dimensions: FlowDimensions) -> None:
         super().__init__()
-        self.describe, self.coarse, self.finest = Describer(), Pass(96, 64), Pass(64, 48)
+        self.dimensions, self.describe = dimensions, Describer(dimensions.context, dimensions.key)
+        self.coarse, self.finest = (Pass(*each, dimensions.context) for each in (dimensions.wide, dimensions.narrow))
 
-    def forward(self, pictures: Tensor, thorough: bool = False) -> Tensor:
+    def forward(self, pictures: Tensor, wide_pixels: float) -> Tensor:
         """Match 2Nx3xHxW YUV (first frames, then second; sides a multiple of 4).
 
-        Gives 2Nx5 per cell: flow in pixels, the two doubts of `Step`, and the log matching error.
+        Gives 2Nx5 per cell: flow in pixels, the two uncertainties of `Step`, and the log matching error.
         """
-        *_, last = self.steps(pictures, thorough)
+        *_, last = self.steps(pictures, wide_pixels)
         cost = last.level.costs(last.flow[:, :, None])[0]
-        return torch.cat([last.flow, last.doubt, log_error(cost)], 1)
+        return torch.cat([last.flow, last.uncertainty, log_error(cost)], 1)
 
-    def steps(self, pictures: Tensor, thorough: bool = False) -> Iterator[Step]:
-        """Every pass from coarse to fine; if `thorough`, the wide network also passes over the finest level."""
-        levels = pyramid(pictures)
+    def steps(self, pictures: Tensor, wide_pixels: float) -> Iterator[Step]:
+        """Every pass from coarse to fine. The wide network takes the levels of up to `wide_pixels`."""
+        levels = pyramid(pictures, self.dimensions.coarsest_side)
         flow = pictures.new_zeros(len(pictures), 2, *levels[0].size)
         state = pictures.new_zeros(len(pictures), STATE + 2, *levels[0].size)
         pixel, context = levels[0].pixel, None
         for level in levels:
             flow, state, pixel = flow * (pixel / level.pixel), resize(state, level.size), level.pixel
             context, keys = self.describe(level, context)
-            networks = [self.coarse] * (COARSEST_PASSES if level is levels[0] else 1)
-            if level is levels[-1]:
-                networks = [self.coarse] * (len(networks) - 1 + thorough) + [self.finest]
-            for network in networks:
-                search = network is self.coarse and level.other_luma[0].numel() <= LARGEST_SEARCH
+            pixels = level.other_luma[0].numel()
+            wide = self.dimensions.coarsest_passes if level is levels[0] else pixels <= wide_pixels
+            for network in [self.coarse] * wide + [self.finest] * (not wide or level is levels[-1]):
+                search = network is self.coarse and pixels <= self.dimensions.largest_search
                 step, state = network(level, context, keys, flow, state, search)
                 flow = step.flow.detach()
                 yield step

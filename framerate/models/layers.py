@@ -17,14 +17,18 @@ class Conv(nn.Module):
         self, inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1, gain: float = 1
     ) -> None:
         super().__init__()
-        fan_in = inputs * size * size
-        self.weight = nn.Parameter(torch.randn(outputs, fan_in) * (gain * fan_in**-0.5))
-        self.bias = nn.Parameter(torch.zeros(outputs))
+        self.weight = nn.Parameter(torch.empty(outputs, inputs * size * size, dtype=torch.float32))
+        self.bias = nn.Parameter(torch.empty(outputs, dtype=torch.float32))
+        self.gain = gain
         self.shape = (outputs, size, size, inputs)
         self.stride, self.dilation = stride, dilation
         self.padding = dilation * ((size - stride + 1) // 2)
         self.is_output = gain < 0.1
         self.precision = torch.float32
+
+    def randomise(self) -> None:
+        nn.init.normal_(self.weight, std=self.gain * self.weight.shape[1] ** -0.5)
+        nn.init.zeros_(self.bias)
 
     def packed(self, x: Tensor) -> Tensor:
         """`x` as this layer reads it. Two steps are faster than one that does both."""

@@ -122,8 +122,8 @@ class Level:
 
         dx, dy = (moved(1, 0) - moved(-1, 0)).mul_(0.5), (moved(0, 1) - moved(0, -1)).mul_(0.5)
         moments = torch.cat([mean(dx * dx), mean(dy * dy), mean(dx * dy), mean(dx * residual), mean(dy * residual)], 1)
-        near, near_structure = _lucas_kanade(moments)
-        wide, wide_structure = _lucas_kanade(box_blur(moments))
+        near, near_structure = lucas_kanade(moments)
+        wide, wide_structure = lucas_kanade(box_blur(moments))
 
         targets = self.centres + flow * self.pixel
         smooth = box_blur(flow)
@@ -153,7 +153,7 @@ def _spectra(luma: Tensor) -> Tensor:
     )
 
 
-def _lucas_kanade(moments: Tensor) -> tuple[Tensor, Tensor]:
+def lucas_kanade(moments: Tensor) -> tuple[Tensor, Tensor]:
     """The regularised least-squares step, and a description of the structure tensor."""
     xx, yy, xy, xt, yt = moments.split(1, 1)
     energy = xx + yy + 1e-5

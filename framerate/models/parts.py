@@ -3,17 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from torch import nn
 
-from framerate.models.cure import Cure
-from framerate.models.flow import FlowNet
-from framerate.models.msaf import Msaf
+from framerate.models.cure import Cure, CureDimensions
+from framerate.models.finish import Finish, FinishDimensions
+from framerate.models.flow import FlowDimensions, FlowNet
+from framerate.models.layers import Conv
+from framerate.models.msaf import Msaf, MsafDimensions
 
-PARTS: dict[str, Callable[[], nn.Module]] = {"flow": FlowNet, "cure": Cure, "msaf": Msaf}
+PARTS: dict[str, tuple[Callable[..., nn.Module], type]] = {
+    "flow": (FlowNet, FlowDimensions),
+    "cure": (Cure, CureDimensions),
+    "finish": (Finish, FinishDimensions),
+    "msaf": (Msaf, MsafDimensions),
+}
 
 
-def build(top: str) -> dict[str, nn.Module]:
-    """The part `top` and all that it needs, untrained."""
+def unfilled(part: str, **dimensions: Any) -> nn.Module:
+    """The network, for weights to be loaded into."""
+    network, record = PARTS[part]
+    return network(record(**dimensions))
+
+
+def untrained(part: str) -> nn.Module:
+    network = unfilled(part)
+    for layer in network.modules():
+        if isinstance(layer, Conv):
+            layer.randomise()
+    return network
+
+
+def needed_by(top: str) -> list[str]:
+    """The part `top`, after all that it builds on."""
     names = list(PARTS)
-    return {name: PARTS[name]() for name in names[: names.index(top) + 1]}
+    return names[: names.index(top) + 1]

@@ -20,7 +20,6 @@ class Window(NamedTuple):
     """A pair of frames with the motion inside it and on either side."""
 
     guides: Tensor  # 2Nx3xHxW: YUV at the resolution that the networks see
-    cues: Tensor  # Nx2xHxW: from `overlay_cues`
     inner: Tensor  # 2Nx5 per cell: `FlowNet`'s result towards the other frame of the pair
     outer: Tensor  # the same towards the neighbour outside the pair
     spacing: Tensor  # 2Nx1x1x1: time to that neighbour over the pair's own; 0 if there is none
@@ -29,7 +28,7 @@ class Window(NamedTuple):
 class BendNet(nn.Module):
     """Decides how much of the measured acceleration to believe."""
 
-    def __init__(self, width: int = 32) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.body = nn.Sequential(Conv(24, width, 1), nn.ReLU(True), Residual(width), Residual(width, 3))
         self.gains = output_conv(width, 8)

@@ -6,45 +6,41 @@ import torch
 from torch import Tensor
 
 from framerate.models.cure import Cure
+from framerate.models.finish import Closeup, FinishDimensions
 from framerate.models.flow import FlowNet
 from framerate.models.sampling import shrink
-from framerate.training.examples import WINDOW_SIDE
 from framerate.training.footage import Footage
-from framerate.training.frame_loss import astray, frame_loss, per_sample, tempered
+from framerate.training.frame_loss import Focus, astray, frame_loss, per_sample, tempered
+from framerate.training.perception import Perception
 from framerate.training.pool import Sample, Supply
-from framerate.training.windows import Windows, unpacked
+from framerate.training.windows import Windows, guides_of, unpacked
 
-DETAIL_WEIGHT = 1.0
-# Samples in a batch, the guide and the side of the frames; and how often each is drawn.
-KINDS = {
-    (4, "coarse", WINDOW_SIDE): 12,
-    (4, "coarse", WINDOW_SIDE // 2): 2,
-    (2, "fine", WINDOW_SIDE): 4,
-    (2, "fine", WINDOW_SIDE // 2): 2,
-}
+BATCH = 4
+STRANGENESS_WEIGHT = 1.5
 
 
 class CureTask:
-    def __init__(self, footage: Footage, supply: Supply, flow: FlowNet, cure: Cure) -> None:
-        self.network, self.supply = cure, supply
-        self.windows = Windows(flow, footage, supply, midpoints=False)
+    def __init__(self, footage: Footage, supply: Supply, perception: Perception, flow: FlowNet, cure: Cure) -> None:
+        self.network, self.perception = cure, perception
+        # Overlays are the refiner's business.
+        self.windows = Windows(flow, footage, supply, guides=(96,), overlay_chance=0.05)
 
     def draw(self) -> Sample:
-        count, guide, side = self.supply.rng.choices(list(KINDS), list(KINDS.values()))[0]
-        return self.windows.draw(count * self.supply.scale, (guide,), side)
+        return self.windows.draw(BATCH)
 
     def loss(self, drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
         batch = unpacked(drawn)
         (window,) = batch.windows
-        recipe, picked = self.network(self.network.prepare(window, self.network.features(window.guides)), batch.t)
-        loss, figures = frame_loss(recipe, batch, DETAIL_WEIGHT)
+        recipe, bilateral = self.network(self.network.prepare(window, self.network.features(window.guides)), batch.t)
+        focus = Focus.on_failure(recipe, Closeup.of(batch.luma), batch.luck)
+        sharpening = FinishDimensions.most_sharpening
+        loss, figures = frame_loss(recipe, batch, focus, self.perception, STRANGENESS_WEIGHT, sharpening)
 
-        # A warp's gradient sees one pixel around it; the candidates' colours and hindsight tell of distant choices.
-        size = picked.sketch.shape[-2:]
-        truth = torch.cat([shrink(batch.true_luma, size), shrink(batch.true_chroma, size)], 1)
-        sketch = tempered(per_sample((picked.sketch - truth).square().sum(1)))
-        misses = (picked.colours - truth.repeat(2, 1, 1, 1)[:, :, None]).abs().sum(1)
-        first, second = (misses * picked.choice).sum(1, keepdim=True).chunk(2)
-        expected = torch.lerp(first, second, torch.sigmoid(picked.balance.detach()))
-        loss = loss + 0.1 * astray(picked.offsets[:, :, None], window.guides.shape[-1], batch)
-        return loss + (0.2 * sketch + 0.15 * (per_sample(expected) * 50 + 0.1).sqrt()).mean(), figures
+        # A warp's gradient sees one pixel around it; the candidates' colours and the teacher tell of distant choices.
+        truth = shrink(guides_of(batch.true_luma, batch.true_chroma, 96), bilateral.sketch.shape[-2:])
+        sketch = tempered(per_sample((bilateral.sketch - truth).square().sum(1)))
+        misses = (bilateral.colours - truth.repeat(2, 1, 1, 1)[:, :, None]).abs().sum(1)
+        first, second = (misses * bilateral.choice).sum(1, keepdim=True).chunk(2)
+        expected = torch.lerp(first, second, torch.sigmoid(bilateral.mask.detach()))
+        loss = loss + 0.15 * astray(bilateral.flows[:, :, None], batch)
+        return loss + (0.1 * sketch + 0.15 * (per_sample(expected) * 50 + 0.1).sqrt()).mean(), figures

@@ -29,7 +29,7 @@ def _cover(overlays: list[tuple[Tensor, Tensor]]) -> Tensor:
     return as_bytes(covered)
 
 
-def real_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
+def real_window(footage: Footage, midpoint: bool, overlay_chance: float, rng: Random) -> Sample:
     """Five frames: a pair, the true frame at `t`, and the neighbours before and after, `spacing` away."""
     run, first, gap = footage.pick_span(rng, EVEN_GAPS if midpoint else GAPS)
     last, step = first + gap, gap // 2 if midpoint else rng.randrange(1, gap)
@@ -37,24 +37,31 @@ def real_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
     before *= run.is_steady(first - before, last)
     after *= run.is_steady(first, last + after)
     luma, chroma = run.shot(rng, [first, last, first + step, first - before, last + after], WINDOW_SIDE)
-    overlays = shapes.overlays(rng, WINDOW_SIDE, 0.3)
-    for paint, alpha in overlays:
+    overlays = shapes.overlays(rng, WINDOW_SIDE, overlay_chance)
+    changing = []
+    if 2 * step != gap and rng.random() < overlay_chance / 2:  # a subtitle gives way to the next, half way
+        is_later = torch.tensor([0, 1, 2 * step > gap, 0, 1]).view(-1, 1, 1, 1)
+        earlier, later = shapes.subtitles(rng, WINDOW_SIDE)
+        changing.append((shapes.plain(rng).expand(3, WINDOW_SIDE, WINDOW_SIDE), earlier.where(is_later == 0, later)))
+    for paint, alpha in overlays + changing:
         luma = as_bytes(torch.lerp(luma / 255, paint[:1], alpha))
         half = chroma.shape[-2:]
-        chroma = as_bytes(torch.lerp(chroma / 255, resize(paint[None, 1:], half), resize(alpha[None], half)))
+        chroma = as_bytes(
+            torch.lerp(chroma / 255, resize(paint[None, 1:], half), resize(alpha.view(-1, 1, *alpha.shape[-2:]), half))
+        )
     return {
         "luma": luma,
         "chroma": chroma,
-        "cover": _cover(overlays),
+        "cover": _cover(overlays + [(paint, alpha[2]) for paint, alpha in changing]),
         "t": torch.tensor([step / gap]),
         "spacing": torch.tensor([before, after]) / gap,
     }
 
 
-def generated_window(footage: Footage, midpoint: bool, rng: Random) -> Sample:
+def generated_window(footage: Footage, midpoint: bool, overlay_chance: float, rng: Random) -> Sample:
     """Like `real_window`."""
-    t = 0.5 if midpoint else rng.choice((rng.uniform(0.35, 0.65), rng.uniform(0.03, 0.97)))
-    scene = Scene(rng, footage, WINDOW_SIDE, overlay_chance=0.5)
+    t = 0.5 if midpoint else rng.choice((0.5, rng.uniform(0.25, 0.75), rng.uniform(0.03, 0.97)))
+    scene = Scene(rng, footage, WINDOW_SIDE, overlay_chance)
     frames, _ = scene.render([0, 1, t, -1, 2])
     luma, chroma = as_bytes(frames[:, :1]), as_bytes(resize(frames[:, 1:], (WINDOW_SIDE // 2,) * 2))
     return {

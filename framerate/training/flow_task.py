@@ -22,19 +22,18 @@ from framerate.training.pool import Pool, Sample, Supply
 from framerate.training.variation import by_frame, by_sample, graded, turned
 from framerate.training.windows import guides_of
 
-# The side of the pictures; and with it, the generated and the real pairs in a batch, and whether flow is thorough.
-KINDS = {112: (4, 2, False), 128: (3, 1, True), 160: (2, 1, False)}
-SIDES = (112, 112, 112, 128, 160, 160)
+# The side of the pictures; and with it, the generated and the real pairs in a batch, and the widest wide level.
+KINDS = {112: (5, 1, 56), 128: (3, 1, 128), 144: (3, 1, 40), 160: (2, 1, 80)}
+SIDES = (112, 112, 112, 128, 144, 144, 144, 160)
 LABELLING_SIDE = 288
 
 
 class FlowTask:
-    def __init__(self, footage: Footage, supply: Supply, flow: FlowNet) -> None:
+    def __init__(self, footage: Footage, supply: Supply, _perception: object, flow: FlowNet) -> None:
         self.network, self.supply = flow, supply
-        labelled = Replayed(self._labelled)
-        labelled.turn_on_for_gpu(supply.device)
+        labelled = Replayed(self._labelled, supply.device)
         self.pools = (
-            Pool(supply, partial(generated_pair, footage), _exact, share=0.85, showings=5),
+            Pool(supply, partial(generated_pair, footage), _exact, share=0.85, showings=4),
             Pool(supply, partial(real_triplet, footage), labelled, share=0.15),
         )
 
@@ -43,7 +42,7 @@ class FlowTask:
         luma, chroma = (by_frame(triplets[name]) / 255 for name in ("luma", "chroma"))
         ends, middle = guides_of(luma, chroma, LABELLING_SIDE).split([2 * count, count])
         middle = middle.repeat(2, 1, 1, 1)
-        inward, outward = self.network(torch.cat([ends, middle]), thorough=True).chunk(2)
+        inward, outward = self.network(torch.cat([ends, middle]), LABELLING_SIDE**2).chunk(2)
         half_way = centres(inward) + inward[:, :2] * pixel_size(ends)
         onward = sample(swap(outward), half_way)
         flow = inward[:, :2] + onward[:, :2]
@@ -51,8 +50,8 @@ class FlowTask:
         round_trip = (inward[:, :2] + sample(outward[:, :2], half_way)).abs().sum(1, keepdim=True)
         colours = shrink(torch.cat([ends, middle], 1), flow.shape[-2:])
         change = (sample(colours[:, 3:], half_way) - colours[:, :3]).abs().sum(1, keepdim=True)
-        doubt = torch.maximum(inward[:, 2:3], onward[:, 2:3]).exp() + round_trip
-        sure = (-(doubt / CELL).square() - (change / 0.12).square()).exp() * (1 - outside(half_way))
+        uncertainty = torch.maximum(inward[:, 2:3], onward[:, 2:3]).exp() + round_trip
+        sure = (-(uncertainty / CELL).square() - (change / 0.12).square()).exp() * (1 - outside(half_way))
         labels = resize(torch.cat([flow * (PAIR_SIDE / LABELLING_SIDE), sure], 1), size)
         pictures = as_bytes(guides_of(luma[: 2 * count], chroma[: 2 * count], PAIR_SIDE))
         parts = {"luma": pictures[:, :1], "chroma": pictures[:, 1:], "flow": labels.half()}
@@ -72,14 +71,14 @@ class FlowTask:
     def loss(self, drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
         pictures, (flow, sure) = drawn["pictures"], drawn["flow"].split([2, 1], 1)
         side, count = pictures.shape[-1], len(pictures) // 2
-        generated, _, thorough = KINDS[side]
+        generated, _, wide_side = KINDS[side]
         targets = centres(flow) + flow * pixel_size(flow)
         round_trip = (flow + sample(swap(flow), targets, "nearest")).abs().sum(1, keepdim=True)
-        hidden = torch.maximum((round_trip > 2).float(), outside(targets))
+        occluded = torch.maximum((round_trip > 2).float(), outside(targets))
         is_exact = (torch.arange(2 * count, device=flow.device) % count < generated * self.supply.scale).float()
-        truth = Truth(flow, hidden, sure, is_exact.view(-1, 1, 1, 1))
+        truth = Truth(flow, occluded, sure, is_exact.view(-1, 1, 1, 1))
         total = pictures.new_zeros(())
-        for step in self.network.steps(pictures, thorough):
+        for step in self.network.steps(pictures, wide_side**2):
             loss, figures = step_loss(step, truth)
             total = total + (step.level.pictures.shape[-1] / side) ** 0.5 * loss
         return total, figures

@@ -26,6 +26,7 @@ RUN_LENGTH = 48
 SHORT_SIDES = (540, 400, 720, 480)
 RUNS_IN_ALL = 380  # about 10 GB at most
 MOST_DECODERS = 16
+HELD_OUT = 8  # one clip in so many
 
 
 @lru_cache(maxsize=200)
@@ -73,7 +74,7 @@ class Run:
     def shot(self, rng: Random, indices: Sequence[int], size: int) -> tuple[Tensor, Tensor]:
         """A square that holds much of these frames and some of their action, as `size` pixels. It may pan."""
         short = min(self.height, self.width)
-        side = min(max(size, int(short * rng.uniform(0.5, 1.1))), short) // 2 * 2
+        side = min(max(size, int(short * rng.uniform(0.4, 1))), short) // 2 * 2
         steps = np.array(indices) - min(indices)
         pace, tries = rng.choice((0, 0, 0, 2, 6)) * side / size, []
         for _ in range(2):
@@ -98,23 +99,31 @@ class Run:
         return luma.contiguous(), chroma.contiguous()
 
 
+def split_footage(clips: Sequence[Path], cache: Path) -> tuple[Footage, Footage | None]:
+    """What to train on, and what is held out: every eighth clip, or with fewer clips the last excerpt."""
+    most = max(1, RUNS_IN_ALL // len(clips))
+
+    def runs_of(clip: Path) -> list[Run]:
+        try:
+            return list(map(Run, _decoded(clip, cache, most)))
+        except (InputError, FileNotFoundError) as error:
+            raise InputError(f"{clip}: {error if isinstance(error, InputError) else 'no such file'}") from error
+
+    with ThreadPoolExecutor(min(cores(), MOST_DECODERS)) as executor:
+        distinct = {clip.resolve(): clip for clip in clips}.values()
+        by_clip = [runs for runs in executor.map(runs_of, distinct) if runs]
+    runs = [run for own in by_clip for run in own]
+    if not runs:
+        raise InputError("the clips are too short to train on: one needs at least 5 frames")
+    held_out = [run for own in by_clip[HELD_OUT - 1 :: HELD_OUT] for run in own] or runs[1:][-1:]
+    return Footage([run for run in runs if run not in held_out]), Footage(held_out) if held_out else None
+
+
 class Footage:
-    def __init__(self, clips: Sequence[Path], cache: Path) -> None:
-        most = max(1, RUNS_IN_ALL // len(clips))
-
-        def runs_of(clip: Path) -> list[Run]:
-            try:
-                return list(map(Run, _decoded(clip, cache, most)))
-            except (InputError, FileNotFoundError) as error:
-                raise InputError(f"{clip}: {error if isinstance(error, InputError) else 'no such file'}") from error
-
-        with ThreadPoolExecutor(min(cores(), MOST_DECODERS)) as executor:
-            distinct = {clip.resolve(): clip for clip in clips}.values()
-            self.runs = [run for runs in executor.map(runs_of, distinct) for run in runs]
-        if not self.runs:
-            raise InputError("the clips are too short to train on: one needs at least 5 frames")
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs = runs
         # Lively footage teaches more.
-        self.weights = [float(np.median(run.change)) ** 0.5 * len(run.frames) ** 0.5 for run in self.runs]
+        self.weights = [float(np.median(run.change)) ** 0.5 * len(run.frames) ** 0.5 for run in runs]
 
     def pick(self, rng: Random) -> Run:
         return rng.choices(self.runs, self.weights)[0]

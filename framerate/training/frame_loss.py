@@ -1,17 +1,49 @@
-"""How wrong a recipe's frame is."""
+"""How wrong a recipe's frame looks."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from framerate.models.finish import Closeup
 from framerate.models.flow import trust
-from framerate.models.recipe import Recipe, overlaid, render, resampled
-from framerate.models.sampling import box_blur, resize, shrink
-from framerate.training.windows import GUIDES, Batch
+from framerate.models.recipe import Recipe, render
+from framerate.models.sampling import constant, resize
+from framerate.models.sharpness import lost_sharpness
+from framerate.models.tiles import SIDE, failures, grid_of
+from framerate.training.perception import Perception, distance, strangeness
+from framerate.training.windows import Batch
 
-SURE_ODDS = 500
+SQUARE = ((0, 0), (0, 1), (1, 0), (1, 1))
+PERCEPTUAL_WEIGHT, ERROR_WEIGHT = 6, 0.4
+STRANGENESS_STAGE = 2
+
+
+class Focus(NamedTuple):
+    """The square of 2x2 tiles in each sample on which the dearer terms of the loss are spent."""
+
+    corners: Tensor  # Nx2: its first row and column of tiles
+    columns: int
+
+    @classmethod
+    def on_failure(cls, recipe: Recipe, closeup: Closeup, luck: Tensor) -> Focus:
+        grid = grid_of(closeup.lumas)
+        scores = F.avg_pool2d(failures(recipe, closeup.halves, grid).unflatten(1, grid), 2, 1).flatten(1)
+        best = ((scores + 0.005) * luck[:, : scores.shape[1]]).argmax(1)
+        return cls(torch.stack([best // (grid[1] - 1), best % (grid[1] - 1)], 1), grid[1])
+
+    @property
+    def numbers(self) -> Tensor:
+        rows, columns = (self.corners[:, None] + constant(SQUARE, self.corners.device).long()).unbind(2)
+        return rows * self.columns + columns
+
+    def of(self, pictures: Tensor) -> Tensor:
+        corners = self.corners.repeat(len(pictures) // len(self.corners), 1)
+        squares = pictures.unfold(2, 2 * SIDE, SIDE).unfold(3, 2 * SIDE, SIDE)
+        return squares[torch.arange(len(pictures), device=pictures.device), :, corners[:, 0], corners[:, 1]]
 
 
 def per_sample(values: Tensor) -> Tensor:
@@ -23,53 +55,35 @@ def tempered(squared_error: Tensor) -> Tensor:
     return 4 * (squared_error * 1e3 + 0.02) ** 0.25
 
 
-def astray(moves: Tensor, side: int, batch: Batch) -> Tensor:
-    """How far 2Nx2xK `moves`, in pixels of a guide of `side`, are from hindsight's. The best of the K counts most."""
-    hindsight = resize(batch.hindsight, moves.shape[-2:])
-    distance = ((moves * (GUIDES["fine"] / side) - hindsight[:, :2, None]).square().sum(1) + 0.1).pow(0.35)
-    weight = (trust(hindsight[:, 2:]) * 2).clamp(max=1)[:, 0]
-    return (weight * torch.lerp(distance.amin(1), distance.mean(1), 0.4)).mean()
+def astray(moves: Tensor, batch: Batch) -> Tensor:
+    """How far 2Nx2xK `moves`, in pixels of the finest guide, are from the teacher's. The best of the K counts most."""
+    teacher = resize(batch.teacher, moves.shape[-2:])
+    apart = ((moves - teacher[:, :2, None]).square().sum(1) + 0.1).pow(0.35)
+    weight = (trust(teacher[:, 2:]) * 2).clamp(max=1)[:, 0]
+    return (weight * torch.lerp(apart.amin(1), apart.mean(1), 0.4)).mean()
 
 
-def _misjudged_overlays(odds: Tensor, moved: Tensor, batch: Batch) -> Tensor:
-    """Odds too low on overlays that the `moved` frame damages, or too high on pixels that are alike by chance.
+def frame_loss(
+    recipe: Recipe, batch: Batch, focus: Focus, perception: Perception, strangeness_weight: float, sharpening: float
+) -> tuple[Tensor, dict[str, Tensor]]:
+    size = batch.luma.shape[-2:]
 
-    The frame's error cannot teach this: it has no slope where the odds are far from even.
-    """
-    first, second = batch.luma.chunk(2)
-    saved = (moved - batch.true_luma).abs() - (torch.lerp(first, second, batch.t) - batch.true_luma).abs()
-    stakes = (batch.cover * (saved * 25).clamp(0, 1), (-saved - 0.01).relu())
-    needed, harmful = (shrink(batch.still * stake, odds.shape[-2:]) for stake in stakes)
-    missed = per_sample(needed * (SURE_ODDS / (odds + 1e-12)).log1p()) / (per_sample(batch.cover) + 0.002)
-    return 0.25 * missed + 100 * per_sample(harmful * odds.log1p())
+    def seen(luma: Tensor, chroma: Tensor) -> Tensor:
+        return focus.of(torch.cat([luma, resize(chroma, size)], 1))
 
-
-def frame_loss(recipe: Recipe, batch: Batch, detail_weight: float) -> tuple[Tensor, dict[str, Tensor]]:
-    rows, half = range(batch.luma.shape[-2]), batch.chroma.shape[-2:]
-    moved = resampled(recipe, batch.luma, recipe.tint[:, :1], rows)
-    luma = overlaid(moved, recipe, batch.luma, batch.still, rows)
-    chroma = render(recipe, batch.chroma, resize(batch.still, half), recipe.tint[:, 1:], range(half[0]))
-    error = luma - batch.true_luma
-    squared = per_sample(error.square())
-    loss = tempered(squared + per_sample((chroma - batch.true_chroma).square()))
-    loss = loss + (per_sample(error.abs()) * 50 + 0.1).sqrt()
-
-    # Still text covers few pixels, but viewers read it.
-    stroke_error = per_sample(batch.cover * error.square()) / (per_sample(batch.cover) + 0.002)
-    misjudged = _misjudged_overlays(recipe.overlay, moved.detach(), batch)
-    loss = loss + 0.2 * tempered(stroke_error) + misjudged
-
-    # Errors alone reward blur, and a soft frame between sharp ones flickers. The odds get no
-    # credit for detail, or they scatter specks.
-    shown = overlaid(moved, recipe._replace(overlay=recipe.overlay.detach()), batch.luma, batch.still, rows)
-    detail, true_detail = (F.avg_pool2d((p - box_blur(p)).abs(), 8) for p in (shown, batch.true_luma))
-    misplaced, lost = (
-        per_sample(gap) / (per_sample(true_detail) + 0.002)
-        for gap in ((detail - true_detail).abs(), true_detail - detail)
+    sharpen = lost_sharpness(recipe, batch.luma, "bicubic", sharpening)
+    luma = render(recipe._replace(sharpen=sharpen), batch.luma, range(size[0]))
+    chroma = render(recipe, batch.chroma, range(size[0] // 2), "bilinear")
+    made = perception.features(seen(luma, chroma))
+    with torch.no_grad():
+        truth = perception.features(seen(batch.true_luma, batch.true_chroma))
+        sources = perception.features(seen(batch.luma, batch.chroma), STRANGENESS_STAGE)
+    perceptual, strange = distance(made, truth), strangeness(made[STRANGENESS_STAGE], sources[-1])
+    squared = per_sample((luma - batch.true_luma).square())
+    loss = (
+        PERCEPTUAL_WEIGHT * (perceptual + 0.01).sqrt()
+        + strangeness_weight * strange
+        + ERROR_WEIGHT * tempered(squared + per_sample((chroma - batch.true_chroma).square()))
     )
-    figures = {
-        "psnr": -10 * torch.log10(squared + 1e-6).mean(),
-        "overlays": misjudged.mean(),
-        "detail": detail.mean() / true_detail.mean().clamp(min=1e-6),
-    }
-    return (loss + detail_weight * (0.2 * misplaced + lost.square())).mean(), figures
+    figures = {"psnr": -10 * torch.log10(squared + 1e-6), "perceptual": perceptual, "strangeness": strange}
+    return loss.mean(), {name: values.mean() for name, values in figures.items()}

@@ -1,35 +1,44 @@
-"""Training MSAF on top of a fixed flow network and compact CURE."""
+"""Training MSAF between a fixed CURE and a fixed gate and refiner."""
 
 from __future__ import annotations
 
 from torch import Tensor
 
 from framerate.models.cure import Cure
+from framerate.models.finish import Finish
 from framerate.models.flow import FlowNet
 from framerate.models.msaf import Msaf
-from framerate.training.examples import WINDOW_SIDE
+from framerate.training.finish_task import finished_loss
 from framerate.training.footage import Footage
-from framerate.training.frame_loss import astray, frame_loss
+from framerate.training.frame_loss import astray
+from framerate.training.perception import Perception
 from framerate.training.pool import Sample, Supply
-from framerate.training.windows import GUIDES, Windows, unpacked
+from framerate.training.windows import Windows, unpacked
 
-BATCH = 2
-DETAIL_WEIGHT = 0.85  # softness adds up over the levels of a recursion
-SIDES = (WINDOW_SIDE, WINDOW_SIDE, WINDOW_SIDE // 2)
+BATCH = 3
 
 
 class MsafTask:
-    def __init__(self, footage: Footage, supply: Supply, flow: FlowNet, cure: Cure, msaf: Msaf) -> None:
-        self.network, self.cure, self.supply = msaf, cure, supply
-        self.windows = Windows(flow, footage, supply, midpoints=True)
+    def __init__(
+        self,
+        footage: Footage,
+        supply: Supply,
+        perception: Perception,
+        flow: FlowNet,
+        cure: Cure,
+        finish: Finish,
+        msaf: Msaf,
+    ) -> None:
+        self.network, self.cure, self.finish, self.perception = msaf, cure, finish, perception
+        self.windows = Windows(flow, footage, supply, guides=(56, 112), overlay_chance=0.1, midpoints=True)
 
     def draw(self) -> Sample:
-        return self.windows.draw(BATCH * self.supply.scale, tuple(GUIDES), self.supply.rng.choice(SIDES))
+        return self.windows.draw(BATCH)
 
     def loss(self, drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
         batch = unpacked(drawn)
         pairs = [self.cure.prepare(window, self.cure.features(window.guides)) for window in batch.windows]
         recipe, rounds = self.network(self.cure, pairs)
-        loss, figures = frame_loss(recipe, batch, DETAIL_WEIGHT)
-        misses = [astray(moves, GUIDES["fine"], batch) for moves in rounds]
-        return loss + 0.06 * sum(misses), figures | {"flow error": misses[-1]}
+        loss, figures = finished_loss(self.finish, recipe, batch, self.perception)
+        misses = [astray(moves, batch) for moves in rounds]
+        return loss + 0.08 * sum(misses), figures | {"flow error": misses[-1]}

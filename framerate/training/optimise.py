@@ -10,6 +10,7 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
+from framerate.core.errors import ModelError
 from framerate.engine.graphs import Replayed
 from framerate.models.layers import Conv
 from framerate.training.muon import Muon
@@ -18,6 +19,7 @@ from framerate.training.pool import Sample
 MUON_RATE, ADAM_RATE = 0.006, 0.002
 WARM_UP_STEPS = 60
 REPORT_SECONDS = 60
+MOST_SKIPPED = 0.2  # of the steps between two reports
 
 
 class Task(Protocol):
@@ -57,17 +59,16 @@ class Optimiser:
         """Train until `seconds` are spent in all, pausing each minute with the mean figures."""
         progress, parameters = self.progress, list(self.parameters.values())
 
-        @Replayed
-        def slope(drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
+        def slope_of(drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
             loss, figures = task.loss(drawn)
             gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
             flat = torch.cat([gradient.flatten() for gradient in gradients])
-            clipped = (flat / flat.norm().clamp(min=1)).nan_to_num_(0, 0, 0)  # all zero, if any was not finite
-            return clipped, {name: value.detach() for name, value in ({"loss": loss} | figures).items()}
+            norm = flat.norm()
+            clipped = (flat / norm.clamp(min=1)).nan_to_num_(0, 0, 0)  # all zero, if any was not finite
+            figures = {"loss": loss} | figures | {"skipped": 1 - norm.isfinite().float()}
+            return clipped, {name: value.detach() for name, value in figures.items()}
 
-        step = Replayed(self._step)
-        slope.turn_on_for_gpu(parameters[0].device)
-        step.turn_on_for_gpu(parameters[0].device)
+        slope, step = Replayed(slope_of, parameters[0].device), Replayed(self._step, parameters[0].device)
         while progress.seconds < seconds:
             history = []
             pause = min(seconds, progress.seconds + REPORT_SECONDS)
@@ -79,7 +80,15 @@ class Optimiser:
                 history.append(torch.stack(list(figures.values())))
                 progress.steps += 1
                 progress.seconds += time.monotonic() - start
-            yield dict(zip(figures, torch.stack(history).nanmean(0).tolist(), strict=True))
+            means = dict(zip(figures, torch.stack(history).nanmean(0).tolist(), strict=True))
+            if not means["skipped"]:
+                del means["skipped"]
+            elif means["skipped"] > MOST_SKIPPED:
+                raise ModelError(
+                    f"training stopped: the gradient was not finite in {means['skipped']:.0%} of the latest steps;"
+                    " try a lower --strength"
+                )
+            yield means
 
     def _step(self, flat: Tensor, scale: Tensor) -> tuple[()]:
         parameters = self.parameters.values()

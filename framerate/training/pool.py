@@ -35,6 +35,7 @@ class Supply:
     workers: int
     folder: Path  # where they leave their samples: pipes are too slow
     scale: int  # batches and pools are this many times as large as on the CPU
+    is_held_out: bool = False  # every sample is then new, and shown once
 
 
 @contextmanager
@@ -101,6 +102,10 @@ class Pool:
 
     def draw(self, count: int) -> Sample:
         self.shown += count
+        if self.supply.is_held_out:
+            while self.taken < self.shown:
+                self._take(wait(self.jobs, None, FIRST_COMPLETED).done.pop())
+            return self._rows(torch.arange(self.shown - count, self.shown))
         # A young pool takes more, or its few samples would be learned by heart.
         if self.taken < max(self.shown / self.showings, min(self.shown / 2, self.capacity / 8)):
             is_starved = self.taken * STARVED < self.shown
@@ -109,4 +114,7 @@ class Pool:
         # Hard samples teach more, up to a point.
         odds = (self.stored["difficulty"][: self.taken].nan_to_num().clamp(0, 1) + 0.05).pow(0.75).cumsum(0)
         chosen = torch.searchsorted(odds, torch.rand(count, device=odds.device) * odds[-1]).clamp(max=len(odds) - 1)
+        return self._rows(chosen)
+
+    def _rows(self, chosen: Tensor) -> Sample:
         return {name: part[chosen] for name, part in self.stored.items() if name != "difficulty"}

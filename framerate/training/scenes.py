@@ -6,15 +6,20 @@ import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from framerate.models.sampling import box_blur, centres, resize
-from framerate.training import shapes
+from framerate.training import shapes, thin
 from framerate.training.footage import Footage
+
+THIN_SHARE = 0.6
+SPREAD = 1 / 80  # of the side
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,12 @@ class Trajectory:
         return x + place.real, y + place.imag
 
 
+class Layer(NamedTuple):
+    paint: Tensor  # YUV; then alpha, by which it is multiplied, unless it is the ground
+    path: Trajectory
+    is_thin: bool = False  # its flow label spreads over the ground, or the cells that hold it would not follow it
+
+
 def _turn(x: Tensor, y: Tensor, by: Tensor) -> tuple[Tensor, Tensor]:
     return x * by.real - y * by.imag, x * by.imag + y * by.real
 
@@ -76,22 +87,29 @@ class Scene:
 
     def __init__(self, rng: Random, footage: Footage, size: int, overlay_chance: float = 0.15) -> None:
         self.rng, self.footage, self.size = rng, footage, size
-        self.is_cartoon = rng.random() < 0.08
-        self.shutter = rng.choice((0, 0, 0.15, 0.35))
-        pace = math.exp(rng.uniform(math.log(0.018), math.log(0.35)))
+        is_thin = rng.random() < THIN_SHARE
+        self.is_cartoon = rng.random() < (0.05 if is_thin else 0.2)
+        self.shutter = rng.choice((0, 0, 0, 0.15, 0.35))
+        pace = thin.between(rng, 0.012, 0.14) if is_thin else thin.between(rng, 0.018, 0.35)
         pan = _vector(rng, pace * rng.choice((0, 0.1, 0.5, 1, 1)))
-        camera = _trajectory(rng, pan, min(abs(pan), 0.2) * rng.choice((0.1, 0.3, 0.6)))
-        camera = replace(camera, place=camera.place / 4, pose=complex(math.log(1.5), camera.pose.imag))
-        self.layers = [(self._smeared(self._texture(size * 3 // 2), camera), camera)]
-        figures = rng.choice((0, 0, 1, 1, 2))
-        for _ in range(rng.choice((0, 1, 2) if figures else (0, 2, 3, 3, 4, 5))):
+        camera = _trajectory(rng, pan, min(abs(pan), 0.2) * rng.choice((0, 0.1, 0.3, 0.6)))
+        self.camera = replace(camera, place=camera.place / 4, pose=complex(math.log(1.5), camera.pose.imag))
+        ground = self._texture(size * 3 // 2)
+        if rng.random() < (0.5 if is_thin or self.is_cartoon else 0.05):  # a sky, a wall or a sea
+            ground = torch.lerp(shapes.plain(rng), ground, rng.choice((0, 0, 0.04, 0.15)))
+        self.layers = [Layer(self._smeared(ground, self.camera), self.camera)]
+        figures = 0 if is_thin else rng.choice((0, 0, 1, 1, 2))
+        for _ in range(rng.choice((0, 0, 1) if is_thin else (0, 1, 2) if figures else (0, 2, 3, 3, 4, 5))):
             self._add_object(pan * rng.choice((0, 1)) + _vector(rng, pace * rng.choice((0.3, 1))), pace)
         for _ in range(figures):
             self._add_figure(pan * rng.choice((0, 1)) + _vector(rng, rng.choice((0.02, 0.07))))
+        kinds = (self._add_wires, self._add_railing, self._add_flakes, self._add_pellets, self._add_page)
+        for add in rng.choices(kinds, (3, 3, 3, 2, 1.2), k=rng.choice((1, 1, 2)) * is_thin):
+            add()
         self.overlays = shapes.overlays(rng, size, overlay_chance)
         if rng.random() < 0.06:
             bar = torch.cat([shapes.plain(rng).expand(3, size, size), shapes.mask(shapes.bars, rng, size)])
-            self.layers.append((bar, Trajectory(0j, 0j, 0j, 0j, 0j, 0, ())))
+            self.layers.append(Layer(bar, Trajectory(0j, 0j, 0j, 0j, 0j, 0, ())))
 
     def _texture(self, size: int) -> Tensor:
         if self.is_cartoon:
@@ -110,14 +128,13 @@ class Scene:
             swing = complex(0, rng.gauss(0, min(0.6, 4 * pace)))
             parts.append((shapes.limb, replace(body, place=body.place + _vector(rng, 0.2), spin=swing)))
         for painter, path in parts:
-            alpha = shapes.mask(painter, rng, self.size)
-            self.layers.append((self._smeared(torch.cat([texture * alpha, alpha]), path), path))
+            self._add(painter, texture, path)
 
     def _add_figure(self, velocity: complex) -> None:
         """A trunk with jointed limbs in a few plain colours, swinging further than they are wide."""
         rng, size = self.rng, self.size // 2
         texture = self._texture(size)
-        paints = [torch.lerp(texture, shapes.colour(rng), rng.choice((0.3, 0.7, 0.9))) for _ in range(3)]
+        paints = [torch.lerp(texture, shapes.colour(rng), rng.choice((0.3, 0.7, 0.9, 1))) for _ in range(3)]
         centre = complex(rng.uniform(-0.55, 0.55), rng.uniform(-0.5, 0.5))
         length, vigour = rng.uniform(0.1, 0.42), rng.uniform(0.1, 0.55)
         parts = [
@@ -141,8 +158,56 @@ class Scene:
                 reach = cmath.rect(length, angle)
                 joint, joint_velocity = joint + reach, joint_velocity + reach * spin
         for painter, paint, path in parts:
-            alpha = shapes.mask(painter, rng, size)
-            self.layers.append((self._smeared(torch.cat([paint * alpha, alpha]), path), path))
+            self._add(painter, paint, path)
+
+    def _add(self, painter: shapes.Painter, paint: Tensor, path: Trajectory, is_thin: bool = False) -> None:
+        alpha = shapes.mask(painter, self.rng, paint.shape[-1])
+        if self.is_cartoon and not is_thin:
+            paint = torch.lerp(paint, shapes.INK, F.max_pool2d(1 - alpha, 3, 1, 1))
+        self.layers.append(Layer(self._smeared(torch.cat([paint * alpha, alpha]), path), path, is_thin))
+
+    def _ink(self) -> Tensor:
+        """A flat paint that shows on the ground."""
+        ground = self.layers[0].paint[0].mean()
+        tries = [self.rng.choice((shapes.plain, shapes.colour))(self.rng) for _ in range(3)]
+        return max(tries, key=lambda paint: float((paint[0] - ground).abs())).expand(3, self.size, self.size)
+
+    def _drift(self, slowest: float, fastest: float) -> Trajectory:
+        """A nearly straight path in any direction."""
+        rng = self.rng
+        velocity = cmath.rect(thin.between(rng, slowest, fastest), rng.uniform(0, math.tau))
+        path = _trajectory(rng, velocity, abs(velocity) * rng.choice((0, 0.3, 0.6)))
+        return replace(path, pose=complex(path.pose.real, rng.uniform(0, math.tau)))
+
+    def _add_wires(self) -> None:
+        ink = self._ink()
+        for _ in range(self.rng.randint(2, 6)):
+            self._add(thin.wire, ink, self._drift(0.015, 0.11), is_thin=True)
+
+    def _add_pellets(self) -> None:
+        for _ in range(self.rng.randint(2, 6)):
+            self._add(thin.pellet, self._ink(), self._drift(0.06, 0.3), is_thin=True)
+
+    def _add_flakes(self) -> None:
+        rng, ink, fall = self.rng, self._ink(), self._drift(0.02, 0.1).velocity
+        painter, gusts = partial(thin.flakes, radius=thin.between(rng, 0.003, 0.011)), rng.uniform(0.05, 0.35)
+        for _ in range(rng.randint(2, 4)):
+            path = _trajectory(rng, fall + _vector(rng, abs(fall) * gusts), abs(fall) * gusts)
+            self._add(painter, ink, replace(path, place=path.place / 4), is_thin=True)
+
+    def _add_railing(self) -> None:
+        """It moves with the ground, at any pace, or on its own by under half its spacing."""
+        rng, spacing = self.rng, thin.between(self.rng, 0.03, 0.18)
+        path = self._drift(0.2 * spacing, 0.95 * spacing)
+        angle = cmath.phase(path.velocity) + rng.choice((0, rng.gauss(0, 0.5)))
+        path = replace(path, place=path.place / 3, pose=complex(0, angle))
+        if rng.random() < 0.35:
+            path, spacing = self.camera, spacing / 1.5
+        self._add(partial(thin.railing, spacing=spacing), self._ink(), path, is_thin=True)
+
+    def _add_page(self) -> None:
+        velocity = thin.between(self.rng, 0.005, 0.07) * self.rng.choice((1j, -1j, -1j, -1))
+        self._add(thin.page, self._ink(), Trajectory(_vector(self.rng, 0.2), velocity, 0j, 0j, 0j, 0, ()), is_thin=True)
 
     def _smeared(self, layer: Tensor, path: Trajectory) -> Tensor:
         """The layer with the blur that its speed gives it."""
@@ -170,7 +235,7 @@ class Scene:
         clock = torch.tensor(times).view(-1, 1, 1)
         frames = torch.zeros(count, 3, self.size, self.size)
         flow = torch.zeros(count, 2, self.size, self.size)
-        for layer, path in self.layers:
+        for layer, path, is_thin in self.layers:
             is_opaque = len(layer) == 3
             area = (..., slice(None), slice(None)) if is_opaque else (..., *self._covered(layer[3], path, clock))
             grid = centres(frames)[area]
@@ -184,12 +249,20 @@ class Scene:
             frames[area].mul_(1 - alpha).add_(seen[:, :3])
             if with_flow:
                 moved = torch.stack(path.to_frame(x, y, clock.flip(0)), 1) - grid
+                if is_thin:
+                    reach = round(self.size * SPREAD)
+                    alpha = (F.max_pool2d(alpha, 2 * reach + 1, 1, reach) > 0.1).float()
                 flow[area].lerp_(moved, alpha.round())
         return self._filmed(frames, clock[:, None]), flow * (self.size / 2)
 
     def _filmed(self, frames: Tensor, clock: Tensor) -> Tensor:
         """Add what a camera and an editor add."""
         rng = self.rng
+        if rng.random() < 0.12:  # a lamp's beam, or a shadow, passes over the scene
+            beam = _trajectory(rng, _vector(rng, 0.15), 0.05)
+            x, y = beam.to_layer(*centres(frames).unbind(1), clock[:, 0])
+            inside = ((rng.uniform(0.15, 0.6) - x.hypot(y)) * thin.between(rng, 6, 40)).sigmoid()
+            frames[:, 0] *= torch.lerp(*torch.tensor(rng.sample((1, rng.uniform(0.3, 0.7)), 2)), inside)
         if rng.random() < 0.1:  # a fade, or the rise of a flash
             share = (rng.uniform(0, 0.4) + rng.uniform(-0.3, 0.3) * (clock - 0.5)).clamp(0, 1)
             frames = torch.lerp(frames, torch.tensor([rng.choice((0.06, 0.92)), 0.5, 0.5]).view(3, 1, 1), share)

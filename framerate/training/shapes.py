@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 Painter = Callable[[ImageDraw.ImageDraw, Random, int], None]
+INK = torch.tensor([0.08, 0.5, 0.5]).view(3, 1, 1)  # of outlines
 
 
 def mask(painter: Painter, rng: Random, size: int) -> Tensor:
@@ -82,17 +83,32 @@ def fence(draw: ImageDraw.ImageDraw, rng: Random, size: int) -> None:
 
 
 def text(draw: ImageDraw.ImageDraw, rng: Random, size: int) -> None:
-    """Subtitles, and the lines and boxes of a game's display."""
+    """Subtitles, and the boxes and crosshair of a game's display."""
     for _ in range(rng.randint(1, 3)):
         x, y = rng.uniform(-0.1, 0.6) * size, rng.uniform(0, 0.9) * size
         words = "".join(rng.choices(string.ascii_letters + string.digits + " " * 10, k=rng.randint(4, 24)))
         draw.fontmode = rng.choice("1L")
-        font = ImageFont.load_default(rng.choice((rng.randint(18, 32), rng.randint(22, 44), rng.randint(22, 90))))
+        font = ImageFont.load_default(rng.choice((rng.randint(18, 32), rng.randint(22, 44), rng.randint(30, 90))))
         draw.text((x, y), words, fill=255, font=font, stroke_width=rng.choice((0, 0, 1, 2)))
     if rng.random() < 0.5:
         x, y = (rng.randrange(size // 2) * 2 for _ in range(2))
         box = (x, y, x + rng.randint(2, size // 4) * 2 - 1, y + rng.randint(2, size // 8) * 2 - 1)
         draw.rectangle(box, outline=255, width=rng.choice((2, 4, 6)))
+    if rng.random() < 0.5:
+        x, y, arm, width = rng.uniform(0, size), rng.uniform(0, size), rng.uniform(12, 60), rng.randint(2, 6)
+        for across, down in ((arm, 0), (0, arm)):
+            draw.line([(x - across, y - down), (x + across, y + down)], 255, width)
+
+
+def subtitles(rng: Random, size: int) -> list[Tensor]:
+    """The masks of two lines that take the same place in turn. One may be empty."""
+    font, place = ImageFont.load_default(rng.randint(30, 80)), (size, rng.uniform(0.2, 1.8) * size)
+
+    def line(draw: ImageDraw.ImageDraw, rng: Random, _: int) -> None:
+        words = "".join(rng.choices(string.ascii_letters + " " * 10, k=rng.choice((0, 12, 20, 28))))
+        draw.text(place, words, 255, font, "mm")
+
+    return [mask(line, rng, size) for _ in range(2)]
 
 
 def bars(draw: ImageDraw.ImageDraw, rng: Random, size: int) -> None:

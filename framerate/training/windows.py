@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,29 +11,29 @@ from torch import Tensor
 
 from framerate.engine.graphs import Replayed
 from framerate.models.flow import FlowNet
+from framerate.models.matching import CELL
 from framerate.models.paths import Window
-from framerate.models.recipe import fixed_edges, overlay_cues, stillness
 from framerate.models.sampling import shrink
-from framerate.training.examples import WINDOW_SIDE, generated_window, real_window
+from framerate.training.examples import generated_window, real_window
 from framerate.training.footage import Footage
 from framerate.training.pool import Pool, Sample, Supply
 from framerate.training.variation import by_frame, by_sample, faintly_overlaid, graded, turned
 
-GUIDES = {"coarse": WINDOW_SIDE // 4, "fine": WINDOW_SIDE // 2}
-GENERATED_SHARE = 0.3
-NEIGHBOURS_KEPT = (0.6, 0.85)  # the chance of any neighbour, and then of each
+SIDES = (384, 384, 384, 288, 288, 192)  # of the frames: from four times the guide's to twice, as in use
+GENERATED_SHARE = 0.4
+NEIGHBOURS_KEPT = (0.7, 0.9)  # the chance of any neighbour, and then of each
 
 
 class Batch(NamedTuple):
     luma: Tensor  # 2N source frames
     chroma: Tensor
-    still: Tensor
     cover: Tensor  # 1 on pixels that are mostly a painted overlay
-    windows: list[Window]  # one for each guide
+    windows: list[Window]  # one for each guide, from coarse to fine
     t: Tensor
     true_luma: Tensor
     true_chroma: Tensor
-    hindsight: Tensor  # 2Nx5: the flow from the true frame to either source, on the fine guide
+    teacher: Tensor  # 2Nx5: the flow from the true frame to either source, on the finest guide
+    luck: Tensor  # random numbers, since a replayed loss cannot draw its own
 
 
 def guides_of(luma: Tensor, chroma: Tensor, side: int) -> Tensor:
@@ -40,60 +41,66 @@ def guides_of(luma: Tensor, chroma: Tensor, side: int) -> Tensor:
 
 
 class Windows:
-    def __init__(self, flow: FlowNet, footage: Footage, supply: Supply, midpoints: bool) -> None:
-        self.flow, self.rng = flow, supply.rng
-        analyse = Replayed(self._analysed)
-        analyse.turn_on_for_gpu(supply.device)
-        self.real = Pool(supply, partial(real_window, footage, midpoints), analyse, share=0.35)
-        self.generated = Pool(supply, partial(generated_window, footage, midpoints), analyse, share=0.65)
+    def __init__(
+        self,
+        flow: FlowNet,
+        footage: Footage,
+        supply: Supply,
+        guides: Sequence[int],
+        overlay_chance: float,
+        midpoints: bool = False,
+    ) -> None:
+        self.flow, self.supply, self.guides = flow, supply, guides
+        analyse = Replayed(self._analysed, supply.device)
+        self.real, self.generated = (
+            Pool(supply, partial(make, footage, midpoints, overlay_chance), analyse, share, showings=8)
+            for make, share in ((real_window, 0.35), (generated_window, 0.65))
+        )
 
     def _analysed(self, windows: Sample) -> Sample:
         count, luma, chroma = len(windows["t"]), by_frame(windows["luma"]) / 255, by_frame(windows["chroma"]) / 255
         found = {name: windows[name] for name in ("cover", "t", "spacing")}
-        for name, side in GUIDES.items():
+        for side in self.guides:
             first, second, truth, before, after = guides_of(luma, chroma, side).split(count)
             pairs = [(first, second), (first, before), (second, after)]
-            pairs += [(truth, first), (truth, second)] * (name == "fine")
+            pairs += [(truth, first), (truth, second)] * (side == self.guides[-1])
             starts, ends = zip(*pairs, strict=True)
-            forward, backward = (by_sample(part, count) for part in self.flow(torch.cat(starts + ends)).chunk(2))
-            found[f"{name} inner"] = torch.stack([forward[:, 0], backward[:, 0]], 1)
-            found[f"{name} outer"] = forward[:, 1:3]
-        found["hindsight"] = forward[:, 3:]
-        found["difficulty"] = found["fine inner"][:, :, 2].exp().clamp(max=3).mean((1, 2, 3))
+            flows = self.flow(torch.cat(starts + ends), side**2 / 2)
+            forward, backward = (by_sample(part, count) for part in flows.chunk(2))
+            found[f"inner {side}"] = inner = torch.stack([forward[:, 0], backward[:, 0]], 1)
+            found[f"outer {side}"] = forward[:, 1:3]
+        found["teacher"] = forward[:, 3:]
+        found["difficulty"] = inner[:, :, 2].exp().clamp(max=3).mean((1, 2, 3)) + 0.1
         for name in ("luma", "chroma"):
             found[name], found[f"true {name}"] = windows[name][:, :2], windows[name][:, 2:3]
         return found
 
-    def draw(self, count: int, guides: tuple[str, ...], side: int) -> Sample:
-        """`count` windows with frames of `side` pixels, and the flows on these `guides`."""
-        generated = int(count * GENERATED_SHARE + self.rng.random())
+    def draw(self, count: int) -> Sample:
+        rng, count = self.supply.rng, count * self.supply.scale
+        generated, side = int(count * GENERATED_SHARE + rng.random()), rng.choice(SIDES)
         parts = [pool.draw(n) for pool, n in ((self.real, count - generated), (self.generated, generated)) if n]
-        flows = ["hindsight", *(f"{guide} {kind}" for guide in guides for kind in ("inner", "outer"))]
-        names = ["luma", "chroma", "true luma", "true chroma", "cover", "t", "spacing", *flows]
-        drawn = turned(self.rng, {name: torch.cat([part[name] for part in parts]) for name in names}, flows)
+        flows = ["teacher", *(f"{kind} {guide}" for guide in self.guides for kind in ("inner", "outer"))]
+        drawn = turned(rng, {name: torch.cat([part[name] for part in parts]) for name in parts[0]}, flows)
         frames = graded(*(torch.cat([drawn.pop(name), drawn.pop(f"true {name}")], 1) for name in ("luma", "chroma")))
-        planes = faintly_overlaid(*frames, drawn["cover"] / 255)
+        cover = drawn["cover"] / 255
+        planes = faintly_overlaid(*frames, cover) if rng.random() < 0.4 else (*frames, cover)
         for name, values, extent in zip(("luma", "chroma", "cover"), planes, (side, side // 2, side), strict=True):
             drawn[name] = shrink(by_frame(values), (extent, extent))
         for shape, chance in zip(((count, 1), (count, 2)), NEIGHBOURS_KEPT, strict=True):
-            drawn["spacing"] = drawn["spacing"] * (torch.rand(shape, device=drawn["t"].device) < chance)
-        return drawn
+            drawn["spacing"] = drawn["spacing"] * (torch.rand(shape, device=cover.device) < chance)
+        return drawn | {"luck": torch.rand(count, 9, device=cover.device) + 0.5}
 
 
 def unpacked(drawn: Sample) -> Batch:
     count = len(drawn["t"])
     (luma, true_luma), (chroma, true_chroma) = (drawn[name].split([2 * count, count]) for name in ("luma", "chroma"))
-    still, edges, spacing = stillness(luma), fixed_edges(luma), by_frame(drawn["spacing"]).view(-1, 1, 1, 1)
+    spacing = by_frame(drawn["spacing"]).view(-1, 1, 1, 1)
+    sides = sorted(part.shape[-1] * CELL for name, part in drawn.items() if name.startswith("inner"))
     windows = [
         Window(
-            guides_of(luma, chroma, side),
-            overlay_cues(still, edges, (side, side)),
-            by_frame(drawn[f"{name} inner"]),
-            by_frame(drawn[f"{name} outer"]),
-            spacing,
+            guides_of(luma, chroma, side), by_frame(drawn[f"inner {side}"]), by_frame(drawn[f"outer {side}"]), spacing
         )
-        for name, side in GUIDES.items()
-        if f"{name} inner" in drawn
+        for side in sides
     ]
-    cover, t, hindsight = drawn["cover"].round(), drawn["t"].view(-1, 1, 1, 1), by_frame(drawn["hindsight"])
-    return Batch(luma, chroma, still, cover, windows, t, true_luma, true_chroma, hindsight)
+    cover, t, teacher = drawn["cover"].round(), drawn["t"].view(-1, 1, 1, 1), by_frame(drawn["teacher"])
+    return Batch(luma, chroma, cover, windows, t, true_luma, true_chroma, teacher, drawn["luck"])

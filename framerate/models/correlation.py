@@ -12,7 +12,6 @@ from framerate.models.layers import Conv, Residual, planar
 from framerate.models.matching import CELL, Level
 from framerate.models.sampling import box_blur, constant, resize, sample, squash, swap
 
-CONTEXT, KEY = 40, 16
 REACH = 4  # cells
 STEPS = tuple((x, y) for y in range(-REACH, REACH + 1) for x in range(-REACH, REACH + 1))
 COLOUR_GAINS = (12.0, 18.0, 18.0)
@@ -21,12 +20,12 @@ UNLIKE = 20  # the squared distance to a cell beyond the frame
 
 
 class Describer(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, context: int, key: int) -> None:
         super().__init__()
-        self.read = Conv(4, CONTEXT, 2 * CELL, stride=CELL)
-        self.inherit = Conv(CONTEXT, CONTEXT, 1, gain=0.5)
-        self.body = nn.Sequential(Residual(CONTEXT), Residual(CONTEXT, 2))
-        self.key = Conv(CONTEXT, KEY, 1, gain=0.2)
+        self.read = Conv(4, context, 2 * CELL, stride=CELL)
+        self.inherit = Conv(context, context, 1, gain=0.5)
+        self.body = nn.Sequential(Residual(context), Residual(context, 2))
+        self.key = Conv(context, key, 1, gain=0.2)
 
     def forward(self, level: Level, coarser: Tensor | None) -> tuple[Tensor, Tensor]:
         """Each cell's context, which the next level inherits; and its key, which starts from its colour."""
@@ -35,7 +34,8 @@ class Describer(nn.Module):
         if coarser is not None:
             context = context + resize(self.inherit(coarser), level.size)
         context = self.body(context.relu_())
-        return context, planar(self.key(context)) + F.pad((level.means - 0.5) * gains, (0, 0, 0, 0, 0, KEY - 3))
+        keys = planar(self.key(context))
+        return context, keys + F.pad((level.means - 0.5) * gains, (0, 0, 0, 0, 0, keys.shape[1] - 3))
 
 
 @lru_cache(maxsize=8)
@@ -45,13 +45,13 @@ def _tables(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
         side = BLOCK + 2 * REACH
         cells = [(x + REACH, y + REACH) for y in range(BLOCK) for x in range(BLOCK)]
         places = torch.tensor([[(y + down) * side + x + across for across, down in STEPS] for x, y in cells])
-        steps = torch.tensor(STEPS).float()
+        steps = torch.tensor(STEPS, dtype=torch.float32)
         prior, closeness = -UNLIKE - 0.1 * steps.norm(dim=1), -0.3 * torch.cdist(steps, steps) ** 4
         return places.to(device), prior.to(device), closeness.to(device)
 
 
-def likeness(level: Level, keys: Tensor, flow: Tensor) -> Tensor:
-    """NxhxwxSTEPS: the log chance that a cell matches where `flow` takes the cell at each step from it."""
+def correlation(level: Level, keys: Tensor, flow: Tensor) -> Tensor:
+    """NxhxwxSTEPS: the log probability that a cell matches where `flow` takes the cell at each step from it."""
     height, width = level.size
     other = sample(swap(keys), level.centres + flow * level.pixel)
     # With these two channels, a product is UNLIKE minus a squared distance, and zero in the padding.
@@ -67,15 +67,15 @@ def likeness(level: Level, keys: Tensor, flow: Tensor) -> Tensor:
     return (scores.transpose(2, 3).flatten(3, 4).flatten(1, 2)[:, :height, :width] + prior).log_softmax(3)
 
 
-def likeliest(level: Level, chances: Tensor, flow: Tensor) -> Tensor:
-    """The flow to the peak of the `likeness` that was found around `flow`."""
-    steps, best = constant(STEPS, flow.device) * CELL, chances.argmax(3)
-    peak = (chances + F.embedding(best, _tables(flow.device)[2])).softmax(3) @ steps
+def best_match(level: Level, matches: Tensor, flow: Tensor) -> Tensor:
+    """The flow to the peak of the `correlation` that was found around `flow`."""
+    steps, best = constant(STEPS, flow.device) * CELL, matches.argmax(3)
+    peak = (matches + F.embedding(best, _tables(flow.device)[2])).softmax(3) @ steps
     there = level.centres + F.embedding(best, steps).permute(0, 3, 1, 2) * level.pixel
     return sample(flow, there, "nearest") + peak.permute(0, 3, 1, 2)
 
 
-def unlikeness(level: Level, keys: Tensor, flows: Tensor) -> Tensor:
+def key_distance(level: Level, keys: Tensor, flows: Tensor) -> Tensor:
     """NxKxhxw: the log distance between the keys that each of Nx2xK flows joins."""
     there = sample(swap(keys), torch.addcmul(level.centres[:, :, None], flows, level.pixel[..., None]))
     return there.sub_(keys[:, :, None]).square_().sum(1).add_(0.3).log_()

@@ -1,0 +1,97 @@
+"""The last stage: correcting a recipe at full size, on some tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from framerate.models.layers import Conv, UNet, output_conv, planar
+from framerate.models.matching import lucas_kanade
+from framerate.models.recipe import Recipe, tapped
+from framerate.models.resampling import resample
+from framerate.models.sampling import box_blur, log_length, pixel_size, resize, shifted, squash
+from framerate.models.tiles import Tiles, apart, stacked
+
+CELL = 4  # pixels that share a code
+LOCAL, CONTEXT, PULLS = 8, 15, 4
+STILL_LEVEL = 4 / 255  # a pixel that changes by this much is half still
+
+
+def stillness(lumas: Tensor) -> Tensor:
+    """Nx1: near 1 where the two frames of a 2Nx1 batch are alike, else near 0."""
+    return torch.sub(*lumas.chunk(2)).mul_(1 / STILL_LEVEL).square_().add_(1).reciprocal_()
+
+
+class Refiner(nn.Module):
+    """A U-Net's code corrects both flows; with it, a perceptron picks each pixel's source: either warp, or neither."""
+
+    def __init__(self, widths: Sequence[int], hidden: int) -> None:
+        super().__init__()
+        self.gather_local = Conv(LOCAL, widths[0], CELL, stride=CELL)
+        self.gather_context = Conv(CONTEXT, widths[0], 1)
+        self.body = UNet(widths, (1, *[2] * (len(widths) - 1)))
+        self.correct = output_conv(widths[0], 2 * (2 + PULLS))
+        self.read_code = Conv(widths[0], hidden, 1)
+        self.read_local = Conv(LOCAL, hidden, 1)
+        self.choose = output_conv(hidden, 2)
+
+    def forward(self, recipe: Recipe, tiles: Tiles, still: Tensor, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For NT tiles: the change to both frames' offsets for each cell, to the mask, and the logit of staying put."""
+        count, pixel = len(t), pixel_size(tiles.lumas)
+        with torch.no_grad():
+            cells = tiles.cut(recipe.offsets.detach().flatten(1, 2), CELL).unflatten(1, (2, -1)) / pixel[..., None]
+            moves = stacked(resize(apart(cells.flatten(1, 2)), [cells.shape[-1] * CELL] * 2), 2 * count)
+            own = tiles.points().repeat(2, 1, 1, 1)
+            points = own[:, :, None] + moves.unflatten(1, (2, -1))
+            kernel = None if recipe.kernel is None else tiles.cut(recipe.kernel)
+            warps = apart(tapped(resample(tiles.lumas, points, "bilinear"), kernel))
+            sources_still = apart(resample(still.expand(2, -1, -1, -1, -1).flatten(0, 1), points[:, :, -1], "nearest"))
+            unmoved = apart(resample(tiles.lumas, own, "nearest"))
+        mask = apart(tiles.cut(recipe.mask))
+        with torch.no_grad():
+            local, is_still = _local_evidence(warps, unmoved, sources_still, mask)
+            t = t.repeat_interleave(len(mask) // count, 0)
+            context, pulls = _context(warps, apart(cells[:, :, -1]), t)
+
+        code = self.body((self.gather_local(local) + self.gather_context(context)).relu_())
+        free, gains = torch.cat(planar(self.correct(code)).chunk(2, 1)).split([2, PULLS], 1)
+        change = (free + (pulls * gains[:, None]).sum(2)) * pixel
+        hidden = F.interpolate(self.read_code(code), local.shape[-2:], mode="bilinear") + self.read_local(local)
+        lean, stay = planar(self.choose(hidden.relu_())).split(1, 1)
+        leaned = torch.add(torch.logit(mask, 0.002), lean, alpha=4).sigmoid()
+        return torch.cat(change.chunk(2), 1), leaned - mask, torch.add(is_still * 3 - 7, stay, alpha=6)
+
+
+def _local_evidence(warps: Tensor, unmoved: Tensor, sources_still: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """What is seen of each pixel, channels last; and its stillness."""
+    first, second = warps.chunk(2)
+    mixed, rest, is_still = torch.lerp(first, second, mask), torch.lerp(*unmoved.chunk(2), mask), stillness(unmoved)
+    both = torch.cat([mixed, rest], 1)
+    contrasts = squash(torch.cat([first - second, rest - mixed, both - box_blur(both, 2)], 1).mul_(20))
+    planes = torch.cat([contrasts, is_still, *sources_still.chunk(2), mask], 1)
+    planes[:, 4:].mul_(2).sub_(1)
+    return planes.contiguous(memory_format=torch.channels_last), is_still
+
+
+def _context(warps: Tensor, moves: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+    """What is seen of each cell, and 2NTx2xPULLS ways in which its moves might change."""
+    cells = moves.shape[-2:]
+    first, second = F.avg_pool2d(warps, 2).chunk(2)
+    right, left, below, above = shifted(first + second, ((1, 0), (-1, 0), (0, 1), (0, -1)))
+    dx, dy, change = (right - left) / 4, (below - above) / 4, second - first
+    moments = F.avg_pool2d(torch.cat([dx * dx, dy * dy, dx * dy, dx * change, dy * change], 1), 2)
+    (near, structure), (wide, _) = lucas_kanade(moments), lucas_kanade(box_blur(moments))
+    steps = torch.stack([near, wide], 2).repeat(2, 1, 1, 1, 1) * torch.cat([-2 * t, 2 - 2 * t])[..., None]
+    edges = moves - box_blur(moves)
+    pulls = torch.cat([steps, 2 * edges[:, :, None], 0.2 * moves[:, :, None]], 2)
+    velocity = torch.sub(*moves.chunk(2))
+    features = [
+        squash(torch.cat([near * 2, wide * 2, *edges.chunk(2), velocity / 8], 1)),
+        structure,
+        log_length(velocity) * 0.5,
+        (t * 4 - 2).expand(-1, 1, *cells),
+    ]
+    return torch.cat(features, 1), pulls
