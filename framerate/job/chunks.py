@@ -14,6 +14,7 @@ from dataclasses import asdict, dataclass
 from itertools import count, islice
 from pathlib import Path
 
+from framerate.core.cores import cores
 from framerate.core.files import atomic, remove
 from framerate.core.frames import Frame
 from framerate.engine.loading import Model
@@ -24,6 +25,7 @@ from framerate.media.opening import open_input
 from framerate.media.packet_file import PacketWriter
 
 CHUNK = 120
+FEW_CORES = 4
 Run = tuple[int, int | None]  # chunks from the first up to the second; None for all that follow
 
 
@@ -104,23 +106,26 @@ def missing_runs(notes: dict[int, Note], longest: int | None = None, expected: i
 
 
 def make_chunks(plan: Plan, model: Model, folder: Path, run: Run, on_frame: Callable[[], None] = lambda: None) -> None:
-    """One pipeline runs through. A second thread drains each chunk's encoder and opens the one after the next."""
+    """One pipeline runs through. A second thread opens each chunk's encoder early, and drains it."""
     (first, last), tally = run, Tally(plan)
+    # Where one encoder fills the cores that the model would use, a second would only take memory.
+    overlaps = model.device != "cpu" or cores() > FEW_CORES
     source = open_input(plan.input, plan.settings, gpu=model.cuda_index, known=plan.format.info)
     made = pictures(
         source, model, plan.clock, plan.settings, first * CHUNK, last and last * CHUNK, tally.on_read, tally.on_edit
     )
+    opening: Future[Encoder] | None = None
+    draining: Future[None] | None = None
     with closing(source), closing(made), ThreadPoolExecutor(1) as beside:
-        opening = beside.submit(Encoder, plan.format, first * CHUNK)
-        draining: Future[None] | None = None
         for number in count(first) if last is None else range(first, last):
-            encoder, path = opening.result(), _packets_path(folder, number)
+            encoder = (opening or beside.submit(Encoder, plan.format, number * CHUNK)).result()
+            opening, path = None, _packets_path(folder, number)
             with ExitStack() as stack:
                 file = stack.enter_context(closing(PacketWriter(stack.enter_context(atomic(path)))))
                 for planes in islice(made, CHUNK):
                     file.write(encoder.push(planes))
                     on_frame()
-                    if encoder.count == CHUNK * 3 // 4 and number + 1 != last:
+                    if overlaps and encoder.count == CHUNK * 3 // 4 and number + 1 != last:
                         opening = beside.submit(Encoder, plan.format, (number + 1) * CHUNK)
                 if draining:
                     draining.result()

@@ -152,8 +152,12 @@ def test_frames_flow_while_the_last_chunks_encoder_drains(monkeypatch):
         return push(encoder, planes)
 
     monkeypatch.setattr(Encoder, "push", slow_to_drain)
+    monkeypatch.setattr("framerate.job.chunks.cores", lambda: 16)
     result = clips.up(clips.chart(seconds=4), "out.mp4", progress=lambda p: p.done == 180 and has_gone_on.set())
-    assert result.output_frames == len(clips.frames("out.mp4")) == 192
+    assert result.output_frames == 192
+    monkeypatch.setattr("framerate.job.chunks.cores", lambda: 1)
+    clips.up("in.mp4", "in_turn.mp4")
+    assert clips.digests("out.mp4") == clips.digests("in_turn.mp4")
 
 
 def test_the_folder_goes_even_where_an_open_lock_cannot_be_deleted(monkeypatch):
