@@ -14,6 +14,7 @@ import click
 import framerate
 from framerate.cli import options
 from framerate.cli.messages import complain, printable, say, shown
+from framerate.cli.progress import Display
 from framerate.core.errors import InputError, OutputError, UsageError
 from framerate.core.parsing import parse_time
 from framerate.core.reports import Result
@@ -108,11 +109,7 @@ def _run(
     settings = Settings.parse(**given)
     if output == "-" and not dry_run and sys.stdout.isatty():
         raise UsageError("-o - would write video to the terminal; pipe it to a program or a file")
-    display = None
-    if not quiet:
-        from framerate.cli.progress import Display
-
-        display = Display()
+    display = None if quiet else Display()
     results = []
     try:
         for result in framerate.convert(inputs, output, settings, display, dry_run=dry_run):

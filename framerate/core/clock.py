@@ -41,6 +41,8 @@ class Clock:
         return time, self._marks[index], factor, slope
 
     def _stretched(self, source: Fraction) -> Fraction:
+        if len(self.ramp) == 1:  # every packet of sound comes by here
+            return source * self.ramp[0][1]
         time, mark, factor, slope = self._piece(bisect_right(self.ramp, source, key=lambda point: point[0]))
         return mark + (source - time) * (factor + slope * (source - time) / 2)
 
@@ -53,6 +55,8 @@ class Clock:
 
     def source_time(self, output: Fraction) -> Fraction:
         """Exact where the factor is constant, else to a nanosecond."""
+        if len(self.ramp) == 1:
+            return self.start + output / self.ramp[0][1]
         time, mark, factor, slope = self._piece(bisect_right(self._marks, output + self._zero))
         passed = output + self._zero - mark
         if not slope:

@@ -15,7 +15,7 @@ from framerate.core.reports import Listener, Progress, Result
 from framerate.core.settings import Settings
 from framerate.engine.loading import load_model
 from framerate.job.chunks import CHUNK, Tally, finished, in_order, keep_only
-from framerate.job.destination import Destination
+from framerate.job.destination import Destination, file_ids
 from framerate.job.naming import Job
 from framerate.job.pipeline import pictures
 from framerate.job.plan import Plan, clock_for
@@ -36,7 +36,7 @@ def convert_all(
     jobs: Sequence[Job], settings: Settings, listener: Listener | None = None, *, dry_run: bool = False
 ) -> Iterator[Result]:
     """A result for each job. A bad input fails alone; a model that cannot be loaded raises."""
-    inputs = [job.input for job in jobs]
+    inputs = file_ids([job.input for job in jobs])
     for job in jobs:
         result, start = Result(job.input, None if job.is_earlier_result else job.output), time.perf_counter()
         try:
@@ -46,7 +46,7 @@ def convert_all(
                     result.status = "skipped"
                 else:
                     with contextlib.closing(open_input(job.input, settings)) as source:
-                        destination.check([*source.files, *inputs])
+                        destination.check(inputs | file_ids(source.files))
                         Conversion(job, source, settings, result, listener).run(destination, dry_run=dry_run)
         except ModelError:
             raise
@@ -82,7 +82,7 @@ class Conversion:
     def run(self, destination: Destination, *, dry_run: bool) -> None:
         result, expected = self.result, self.plan.expected_frames
         if destination.is_pictures:
-            destination.check(self.source.files, expected or 1)
+            destination.check(frames=expected or 1)
         is_long = (expected or CHUNK + 1) > CHUNK
         if dry_run or is_long:  # find out now, not hours later, whether the output can be written
             with self._writer(None) as rehearsal:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from framerate.media.demux import STDIO
 from framerate.media.sequence import matching
 
 STAGE = "output"
+FileId = tuple[int, int]
 
 
 class Destination:
@@ -46,13 +47,13 @@ class Destination:
     def _picture(self, index: int) -> Path:
         return numbered(self.output, self.start + index)
 
-    def check(self, inputs: Sequence[Path], frames: int = 1) -> None:
+    def check(self, inputs: Set[FileId] = frozenset(), frames: int = 1) -> None:
         """Refuse now what could not be published later."""
         if self.output == STDIO:
             return
         existing = self.existing(frames)
-        alike = [*existing, *matching(self.output)] if self.is_pictures else existing
-        if alike and _identities(alike) & _identities(inputs):
+        alike = [*existing, *matching(self.output)] if self.is_pictures and inputs else existing
+        if inputs and not inputs.isdisjoint(file_ids(alike)):
             raise OutputError(f"the output {self.output} is an input, which is never overwritten")
         if any(path.exists() and not path.is_file() for path in existing):
             raise OutputError(
@@ -77,7 +78,7 @@ class Destination:
         elif self.is_new_folder:
             publish(staged.parent, self.place, overwrite=False)
         else:
-            self.check([], frames)
+            self.check(frames=frames)
             self._publish_pictures(staged, frames)
 
     def _publish_pictures(self, staged: Path, frames: int) -> None:
@@ -106,5 +107,6 @@ class Destination:
             raise
 
 
-def _identities(paths: Sequence[Path]) -> set[tuple[int, int]]:
+def file_ids(paths: Sequence[Path]) -> set[FileId]:
+    """Equal for a file and every link to it."""
     return {(status.st_dev, status.st_ino) for status in (path.stat() for path in paths if path.exists())}

@@ -16,7 +16,7 @@ from framerate.core.files import atomic
 from framerate.core.frames import Planes
 from framerate.core.settings import Settings
 from framerate.engine.loading import load_model
-from framerate.job.destination import Destination
+from framerate.job.destination import Destination, file_ids
 from framerate.job.naming import Job
 from framerate.job.pipeline import pictures
 from framerate.job.plan import clock_for
@@ -40,7 +40,7 @@ def preview(path: Path, output: Path | None, settings: Settings, at: Fraction | 
         container = named_container(output.suffix)
         if container.video[0] != "libx264":
             raise UsageError(f"-o {output}: a preview is .mp4, .mov or .mkv")
-        Destination(Job(path, output, container), settings).check(source.files)
+        Destination(Job(path, output, container), settings).check(file_ids(source.files))
         info = source.info
         if at is None and settings.start is None:
             whole = clock_for(settings, info)

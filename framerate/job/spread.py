@@ -5,12 +5,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from queue import SimpleQueue
 
 from framerate.core.allocator import keep_freed_memory
 from framerate.core.errors import FramerateError, UsageError
-from framerate.engine.loading import load_model
+from framerate.engine.loading import Model, load_model
 from framerate.job.chunks import CHUNK, Run, finished, make_chunks, missing_runs
 from framerate.job.plan import Plan
 
@@ -18,10 +20,18 @@ CONNECT_SECONDS = 10
 RUNS_WANTED = 32  # enough to balance the load, and few enough that their set-up is small
 
 
+def _set_up_once(model: Model) -> Model:
+    """With one interpolator for all the runs of a job, so that its graphs are recorded once."""
+    return replace(model, for_video=lru_cache(maxsize=1)(model.for_video))
+
+
+_kept_between_tasks = lru_cache(maxsize=1)(_set_up_once)
+
+
 def make_missing(plan: Plan, folder: Path, on_frames: Callable[[int], None]) -> None:
     settings, notes = plan.settings, finished(folder)
     if not settings.cluster and len(settings.devices) == 1:
-        model = load_model(settings, settings.device)
+        model = _set_up_once(load_model(settings, settings.device))
         for run in missing_runs(notes):
             make_chunks(plan, model, folder, run, lambda: on_frames(1))
         return
@@ -32,9 +42,9 @@ def make_missing(plan: Plan, folder: Path, on_frames: Callable[[int], None]) -> 
 
 def _on_devices(plan: Plan, folder: Path, runs: list[Run], on_frames: Callable[[int], None]) -> None:
     settings, stop, turn = plan.settings, threading.Event(), threading.Lock()
-    idle: SimpleQueue[str] = SimpleQueue()
+    idle: SimpleQueue[Model] = SimpleQueue()
     for device in settings.devices:
-        idle.put(device)
+        idle.put(_set_up_once(load_model(settings, device)))
 
     def on_frame() -> None:
         if stop.is_set():
@@ -43,11 +53,11 @@ def _on_devices(plan: Plan, folder: Path, runs: list[Run], on_frames: Callable[[
             on_frames(1)
 
     def work(run: Run) -> None:
-        device = idle.get()
+        model = idle.get()
         try:
-            make_chunks(plan, load_model(settings, device), folder, run, on_frame)
+            make_chunks(plan, model, folder, run, on_frame)
         finally:
-            idle.put(device)
+            idle.put(model)
 
     pool = ThreadPoolExecutor(len(settings.devices))
     try:
@@ -63,7 +73,7 @@ def _on_worker(plan: Plan, folder: Path, run: Run) -> int:
     keep_freed_memory()
     if not folder.is_dir():
         raise FramerateError(f"a worker cannot see {folder}: the machines must share a file system")
-    make_chunks(plan, load_model(plan.settings), folder, run)
+    make_chunks(plan, _kept_between_tasks(load_model(plan.settings)), folder, run)
     first, last = run
     return sum(
         note.frames for number, note in finished(folder).items() if first <= number and (last is None or number < last)

@@ -68,6 +68,8 @@ def choose_encoding(info: VideoInfo, container: Container, settings: Settings, r
             choices.append((name, nearest_format(name, _formats(name, wanted, settings), wanted, container)))
         except UsageError as refusal:
             refusals.append(refusal)
+        if choices and not any(harm(wanted, choices[-1][1], choices[-1][0])):
+            break
     if not choices:
         raise refusals[0]
     name, pixel_format = min(choices, key=lambda choice: harm(wanted, choice[1], choice[0]))

@@ -9,13 +9,20 @@ import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
 from framerate.core.frames import Colour, Layout, Planes
+from framerate.media.codecs import Encoding
 from framerate.media.pixels import BT709, UNSPECIFIED, describe, for_display, frame_of, planar_name, planes_of, tag
 
+COPY_THEIR_INPUT = ("libx264", "h264_nvenc", "hevc_nvenc", "av1_nvenc")  # so any planes will do, however aligned
 SCALER_MATRICES = {1: Colorspace.ITU709, 5: Colorspace.ITU601, 9: Colorspace.BT2020}
 
 
 class Converter:
-    def __init__(self, layout: Layout, colour: Colour, pixel_format: str, new_colour: Colour) -> None:
+    def __init__(self, layout: Layout, colour: Colour, encoding: Encoding) -> None:
+        pixel_format, new_colour = encoding.pixel_format.replace("pal8", "bgra"), encoding.colour
+        self.lends = (pixel_format, new_colour) == (
+            planar_name(layout),
+            colour,
+        ) and encoding.encoder in COPY_THEIR_INPUT
         if colour.matrix == UNSPECIFIED != new_colour.matrix and layout.family == "yuv" and layout.height > 576:
             colour = replace(colour, matrix=BT709)  # as players assume
         self.layout, self.colour, self.pixel_format, self.new_colour = layout, colour, pixel_format, new_colour
@@ -29,7 +36,12 @@ class Converter:
         if layout.is_float:
             shown, layout = for_display(planes, layout, self.colour), replace(layout, bits=16)
             planes = tuple(np.rint(plane * layout.peak) for plane in shown)
-        frame = self._scaled(frame_of(planes, layout, self.colour), self.pixel_format)
+        if self.lends and all(
+            plane.flags.writeable and plane.strides[0] > plane.strides[1] == plane.itemsize for plane in planes
+        ):
+            frame = av.VideoFrame.from_dlpack(planes, self.pixel_format)
+        else:
+            frame = self._scaled(frame_of(planes, layout, self.colour), self.pixel_format)
         tag(frame, self.new_colour)
         return frame
 

@@ -119,9 +119,7 @@ class Encoder:
     def __init__(self, format: VideoFormat, first: int, context: av.VideoCodecContext | None = None) -> None:
         self.format, self.first, self.count = format, first, 0
         self.context, name = context or format.open(), format.encoding.pixel_format
-        self.converter = Converter(
-            format.info.layout, format.info.colour, "bgra" if name == "pal8" else name, format.encoding.colour
-        )
+        self.converter = Converter(format.info.layout, format.info.colour, format.encoding)
         self.filters: Chain[av.VideoFrame] | None = None
         if name == "pal8":
             self.filters = Palette(format.turns)

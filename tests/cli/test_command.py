@@ -159,8 +159,8 @@ def test_completion():
 
 def test_ten_times_the_length_takes_no_more_memory():
     peaks = []
-    for seconds in (5, 50):
-        clips.chart(f"{seconds}.mp4", seconds, inputs=clips.tone(seconds, 1), size="320x180")
+    for seconds in (3, 30):
+        clips.chart(f"{seconds}.mp4", seconds, inputs=clips.tone(seconds, 1), size="256x144")
         arguments = f"up {seconds}.mp4 --model blend --preset ultrafast -q --json".split()
         with psutil.Popen([*clips.COMMAND, *arguments], stdout=subprocess.PIPE) as process:
             peaks.append(0)

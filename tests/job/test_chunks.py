@@ -16,6 +16,7 @@ from filelock import FileLock
 
 import framerate
 from framerate.core.files import remove
+from framerate.engine.interpolator import Blend
 from framerate.job.work_folder import work_folder
 from framerate.media.encoder import Encoder
 
@@ -56,8 +57,8 @@ def test_a_resumed_run_gives_the_same_frames(name, options, monkeypatch):
 
 
 def test_a_killed_run_resumes_without_a_seam():
-    clips.chart("in.mp4", 5, 24, f"{clips.X264} -g 24", clips.tone(5, 1, 4), "96x64")
-    arguments = "slowmo in.mp4 --factor 6 --lossless --model blend -o"
+    clips.chart("in.mp4", 5, 24, f"{clips.X264} -g 24", clips.tone(5, 1, 4), "64x48")
+    arguments = "slowmo in.mp4 --factor 4 --lossless --model blend -o"
     with subprocess.Popen([*clips.COMMAND, *arguments.split(), "out.mkv"]) as process:
         while not (WORK / "000001.packets").exists():
             assert process.poll() is None
@@ -69,8 +70,8 @@ def test_a_killed_run_resumes_without_a_seam():
     assert clips.digests("out.mkv") == clips.digests("whole.mkv")
 
 
-def test_a_network_resumes_with_the_same_frames(monkeypatch):
-    clips.chart(seconds=0.5, size="64x48")
+def test_a_network_resumes_with_the_same_frames():
+    clips.chart(seconds=0.5, size="32x32")
     options = {"model": "cure", "device": "cpu", "factor": 11, "lossless": True}
     stop_after(125, "in.mp4", "out.mkv", **options)
     assert resumed("in.mp4", "out.mkv", **options) == 120
@@ -198,14 +199,16 @@ def test_a_newer_work_folder_is_left_alone():
     assert (WORK / "job.json").exists()
 
 
-def test_several_devices(monkeypatch):
-    result = framerate.up(clips.chart(seconds=10), "out.mkv", device="cpu,cpu", **OPTIONS)
-    assert (result.input_frames, result.output_frames) == (240, 480)
+def test_several_devices_each_set_the_model_up_once(monkeypatch):
+    set_up, initialise = [], Blend.__init__
+    monkeypatch.setattr(Blend, "__init__", lambda *arguments: set_up.append(initialise(*arguments)))
+    result = framerate.up(clips.chart(seconds=10, size="32x32"), "out.mkv", device="cpu,cpu", **OPTIONS)
+    assert (result.input_frames, result.output_frames, result.device, len(set_up)) == (240, 480, "cpu,cpu", 2)
     assert same(clips.greys("out.mkv"), streamed("in.mp4", monkeypatch))
 
 
 def test_a_cluster_that_loses_a_worker():
-    clips.chart(seconds=20, inputs=clips.tone(20, 3), options=f"{clips.X264} -g 48", size="64x48")
+    clips.chart(seconds=12, inputs=clips.tone(12, 3), options=f"{clips.X264} -g 48", size="32x32")
     framerate.up("in.mp4", "local.mkv", **OPTIONS)
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,

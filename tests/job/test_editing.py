@@ -73,7 +73,7 @@ def test_shutter_leaves_a_still_picture_alone(tags):
 
 
 def test_preview(clip):
-    assert clips.run(f"preview {clip} --at 1 --factor 4 --model blend").returncode == 0
+    assert clips.call(f"preview {clip} --at 1 --factor 4 --model blend").returncode == 0
     made = clips.greys("in_preview.mp4")
     assert (len(made), made[0].shape) == (48, (72, 256))
     places = [[picture[36, side : side + 128].argmax() for side in (0, 128)] for picture in made]

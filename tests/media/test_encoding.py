@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import clips
+import numpy as np
 import pytest
 from clips import call, up
 
@@ -136,3 +137,14 @@ def test_nvenc_is_tried_as_it_would_be_used(widest, encoder, monkeypatch):
     info = open_source(Path(clips.chart(seconds=0.1))).info
     format = video_format(info, named_container("mp4"), framerate.Settings(), Fraction(240), gpu="1")
     assert (format.encoding.encoder, trials) == (encoder, [(128, 240, "1", "constqp")])
+
+
+@pytest.mark.parametrize(
+    ("layout", "size"), [("yuv420p", "66:46"), ("yuv422p10le", "66:45"), ("yuv444p", "67:45"), ("gray", "67:45")]
+)
+def test_planes_that_are_lent_to_the_encoder_arrive_exactly(layout, size):
+    clips.chart("in.mkv", 0.2, options=f"-vf scale={size},format={layout} -c:v ffv1")
+    up("in.mkv", "copied.mkv", lossless=True)
+    up("in.mkv", "lent.mkv", lossless=True, codec="h264")
+    for copied, lent in zip(*(open_source(Path(name)).frames() for name in ("copied.mkv", "lent.mkv")), strict=True):
+        assert all(map(np.array_equal, copied.planes, lent.planes))
