@@ -50,11 +50,11 @@ SETTINGS = (
 )
 UNKEYED = {"weights": None, "device": "auto", "tile": None, "cluster": None, "overwrite": False, "skip_existing": False}
 INFO = "layout stored colour rate duration codec profile aspect matrix mastering light_level per_frame_data"
+ENCODING = "encoder pixel_format colour options losses"
 CONTAINER = "muxer suffix video other_video audio subtitles keeps_rotation"
 # Those of a container's fields that have changed since.
 CONTAINERS: dict[str, dict[str, Any]] = {
     "mov": {"other_video": ("libx264rgb", "mpeg4", "qtrle")},
-    "matroska": {"other_video": ("libsvtav1", "libvpx-vp9", "libx264rgb", "prores_ks", "utvideo")},
     "webm": {"video": ("libvpx-vp9",), "other_video": ("libsvtav1", "libvpx")},
 }
 NVENC_OPTIONS = {"rc": "vbr", "cq": "19", "b": "0", "preset": "p4"}
@@ -102,8 +102,10 @@ def _descriptions(plan: Plan, source: Source) -> Iterator[tuple[str, dict[str, A
     usual = choose_encoding(format.info, format.container, settings, format.rate)
     encoders = [(usual.encoder, usual.options)] + [(NVENC.get(usual.encoder), NVENC_OPTIONS)] * (usual.encoder in NVENC)
     container = _record(format.container, CONTAINER, **CONTAINERS.get(format.container.muxer, {}))
-    for asked, info, (encoder, options) in product(_settings(settings), _infos(format.info, source), encoders):
-        encoding = _record(usual, "encoder pixel_format colour options losses", encoder=encoder, options=options)
+    losses = (usual.losses, (*usual.losses, "the chroma format"))  # it also named a finer one as lost
+    ways = product(_settings(settings), _infos(format.info, source), encoders, losses)
+    for asked, info, (encoder, options), lost in ways:
+        encoding = _record(usual, ENCODING, encoder=encoder, options=options, losses=lost)
         video = f"VideoFormat(info={info}, container={container}, encoding={encoding}, rate={format.rate!r})"
         yield f"{asked}, {clock}, {video}, {LIBRARY_VERSION!r})", {"encoder": encoder, "options": options}
 

@@ -21,6 +21,7 @@ from framerate.media.containers import (
     numbered,
 )
 from framerate.media.demux import STDIO
+from framerate.media.glance import codec_of
 from framerate.media.marks import mark_in, was_made_from
 from framerate.media.opening import is_sequence
 from framerate.media.sequence import pictures_in
@@ -44,7 +45,13 @@ class Job:
         """Whether the output exists, and was made from a different input."""
         files = pictures_in(self.input) if is_sequence(self.input) else [self.input]
         first = self.first_file(settings)
-        are_files = STDIO not in (self.input, first) and files and files[0].is_file() and first.is_file()
+        are_files = (
+            STDIO not in (self.input, first)
+            and files
+            and files[0].is_file()
+            and os.access(files[0], os.R_OK)
+            and first.is_file()
+        )
         return bool(are_files) and not was_made_from(first, files, is_from_the_top=not settings.start)
 
 
@@ -120,7 +127,7 @@ def _choices(one: Input, folder: Path | None, settings: Settings, *, is_batch: b
     stem, suffix = ("stdin", "") if path == STDIO else (origin.stem, origin.suffix)
     if is_pictures:
         stem, suffix = origin.name, next((file.suffix for file in pictures_in(path)), ".png")
-    container, suffix = _default_container(suffix, settings, is_pictures=is_pictures)
+    container, suffix = _default_container(path, suffix, settings)
     if container.muxer == PICTURES and folder and not is_batch:
         yield Job(path, folder / f"{NUMBERED}{suffix}", container)
         return
@@ -131,9 +138,13 @@ def _choices(one: Input, folder: Path | None, settings: Settings, *, is_batch: b
         yield Job(path, (folder / one.branch if folder else origin.parent) / name, container, is_batch)
 
 
-def _default_container(suffix: str, settings: Settings, *, is_pictures: bool) -> tuple[Container, str]:
+def _default_container(path: Path, suffix: str, settings: Settings) -> tuple[Container, str]:
     """The input's own, with its suffix as it is spelled, if that can hold what was asked for."""
+    is_pictures = is_sequence(path)
     own, codec = find_container(suffix, is_numbered=is_pictures), (settings.codec or "").lower()
+    is_tuned = settings.crf is not None or any((codec, settings.preset, settings.bitrate, settings.lossless))
+    if own and own.muxer == "mxf" and not is_tuned and codec_of(path) == "dnxhd":
+        codec = "dnxhr"  # which Matroska cannot hold
     if settings.format:
         container = named_container(settings.format, is_numbered=is_pictures)
     elif codec == "dnxhr":

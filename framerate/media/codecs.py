@@ -74,7 +74,7 @@ def choose_encoding(info: VideoInfo, container: Container, settings: Settings, r
         raise refusals[0]
     name, pixel_format = min(choices, key=lambda choice: harm(wanted, choice[1], choice[0]))
     target = describe(pixel_format, wanted.width, wanted.height)
-    lost = losses(info, target, name)
+    lost = losses(info, target, name, exact=settings.lossless)
     if settings.lossless and lost:
         raise UsageError(
             f"--lossless: {name} in {container.suffix} cannot keep {' or '.join(lost)}; use .mkv with ffv1"

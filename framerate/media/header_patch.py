@@ -32,8 +32,8 @@ def missing_from_header(format: VideoFormat) -> list[str]:
     return [name for name, is_missing in missing.items() if is_missing]
 
 
-def patch_header(path: Path, format: VideoFormat, tags: dict[str, str]) -> None:
-    """`tags` are those that a copy would drop."""
+def patch_header(path: Path, format: VideoFormat, tags: dict[str, str], handler: str | None) -> None:
+    """A copy would drop the file's `tags`, and garble a long name of the video's `handler`."""
     info, container, patched = format.info, format.container, path.with_name("patched")
     before = []
     if info.mastering:
@@ -48,6 +48,7 @@ def patch_header(path: Path, format: VideoFormat, tags: dict[str, str]) -> None:
     elif container.is_matroska:
         after += ["-default_mode", "passthrough"]
     after += [word for key, value in tags.items() for word in ("-metadata", f"{key}={value}")]
+    after += ["-metadata:s:v:0", f"handler_name={handler}"] * bool(handler)
     # Naming any disposition stops ffmpeg from making the first track of each kind the default.
     after += ["-disposition:v:0", "+default", "-strict", "unofficial", "-f", container.muxer]
     run_ffmpeg("-copyts", *before, "-i", f"file:{path}", *after, f"file:{patched}")

@@ -7,19 +7,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import av
-import numpy as np
-
-from framerate.core.errors import InputError
 from framerate.core.files import fingerprint
 from framerate.media.containers import Container
-from framerate.media.demux import Origin
-from framerate.media.pixels import describe
-from framerate.media.reader import main_video
+from framerate.media.glance import open_differently
 
 SAMPLED_BYTES, SAMPLED_FILES = 2**20, 16
 REACH = 2**16  # bytes from the start of a file
-OTHER_PICTURE = 12  # levels of 255; conversions of one picture differ by far less
 MARK = re.compile(rb"framerate [0-9a-f]{16}")
 # Tags that name the program, and that stand near the start of the file.
 FILE_TAGS = {
@@ -49,21 +42,9 @@ def mark_in(path: Path) -> str | None:
 
 def was_made_from(output: Path, files: Sequence[Path], *, is_from_the_top: bool) -> bool:
     """By its mark. One without a mark is believed, unless it plainly opens with another picture."""
-    with contextlib.suppress(OSError, av.FFmpegError, InputError, StopIteration):
-        if mark := mark_in(output):
-            return mark == mark_for(files)
-        if is_from_the_top and (made := _opening_levels(output)).size and (given := _opening_levels(files[0])).size:
-            return bool(np.abs(made - given).mean() < OTHER_PICTURE)
-    return True
-
-
-def _opening_levels(path: Path) -> np.ndarray:
-    """The first picture's colours in order of level, which turning it does not change. Empty if others may."""
-    with Origin(path).open() as container:
-        frame = next(container.decode(main_video(container)))
-    pixels = frame.reformat(16, 16, "rgba", interpolation="AREA").to_ndarray().reshape(-1, 4).astype(int)
-    is_plain = pixels[:, 3].min() == 255 and not describe(frame.format.name, 16, 16).is_float
-    return np.sort(pixels[:, :3], 0) if is_plain else np.empty(0)
+    if mark := mark_in(output):
+        return mark == mark_for(files)
+    return not (is_from_the_top and open_differently(output, files[0]))
 
 
 def tags_for(mark: str | None, container: Container) -> tuple[dict[str, str], dict[str, str]]:

@@ -77,9 +77,12 @@ def harm(source: Layout, pixel_format: str, encoder: str) -> tuple[int, ...]:
     )
 
 
-def losses(info: VideoInfo, target: Layout, encoder: str) -> tuple[str, ...]:
+def losses(info: VideoInfo, target: Layout, encoder: str, *, exact: bool) -> tuple[str, ...]:
+    """Finer chroma loses nothing to the eye, but its samples are no longer `exact`."""
     source = info.stored
-    is_widened = source.family == "grey" or (source.family, source.subsampling) == (target.family, target.subsampling)
+    is_finer = all(new <= old for old, new in zip(source.subsampling, target.subsampling, strict=True))
+    keeps_chroma = source.subsampling == target.subsampling or (is_finer and not exact)
+    is_widened = source.family == "grey" or (source.family == target.family and keeps_chroma)
     depth = "floating point, and values over 1" if source.is_float else f"{source.bits}-bit depth"
     lost = {
         "alpha": source.alpha and not target.alpha,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
@@ -32,11 +33,9 @@ def video_format(
         return VideoFormat(info, container, choose_encoding(info, container, settings, rate), rate, gpu)
 
     format = tuned(settings)
-    if settings.encoder_option and not works(format):
-        tuned(replace(settings, encoder_option=())).open()  # raises if the fault lies elsewhere
-        for count, (key, value) in enumerate(settings.encoder_option, 1):
-            if not works(tuned(replace(settings, encoder_option=settings.encoder_option[:count]))):
-                raise UsageError(f"--encoder-option: {format.encoding.encoder} refuses {key}={value}")
+    if settings.encoder_option:
+        with _silenced():
+            _blame_an_option(tuned, settings)
     if gpu is not None and _suits_nvenc(format, settings):
         name = NVENC[format.encoding.encoder]
         # FFmpeg lists hardware encoders whatever the machine has, and each card has its own limits.
@@ -45,6 +44,29 @@ def video_format(
         ):
             return on_card
     return format
+
+
+def _blame_an_option(tuned: Callable[[Settings], VideoFormat], settings: Settings) -> None:
+    """Raises for the first with which the encoder stops working, unless it works with all."""
+    if works(format := tuned(settings)):
+        return
+    tuned(replace(settings, encoder_option=())).open()  # raises if the fault lies elsewhere
+    for count, (key, value) in enumerate(settings.encoder_option, 1):
+        if not works(tuned(replace(settings, encoder_option=settings.encoder_option[:count]))):
+            raise UsageError(f"--encoder-option: {format.encoding.encoder} refuses {key}={value}")
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """The encoders' libraries print some complaints past FFmpeg's logging."""
+    standard_error = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
 
 
 def _suits_nvenc(format: VideoFormat, settings: Settings) -> bool:

@@ -196,7 +196,7 @@ class Writer:
         if has_views:
             settle_stereo_layout(path)
         if self.unstated:
-            patch_header(path, self.format, marks.tags_for(self.mark, self.format.container)[0])
+            patch_header(path, self.format, marks.tags_for(self.mark, self.format.container)[0], self.handler)
             if has_views:
                 settle_stereo_layout(path)
         if self.handler:

@@ -57,6 +57,13 @@ def test_mxf_has_every_frame_however_long_the_sound(sound, frames):
     assert up("in.mov", "out.mxf", skip_existing=True).status == "skipped"
 
 
+def test_dnxhr_in_mxf_stays_so_and_other_mxf_becomes_matroska():
+    assert up(clips.chart(seconds=0.1, size=DNX), "avid.MXF", codec="dnxhr").not_kept == []
+    up("in.mp4", "camera.mxf", codec="h264")
+    made = [up(name) for name in ("avid.MXF", "camera.mxf")]
+    assert [(result.output.suffix, result.encoder) for result in made] == [(".mxf", "dnxhd"), (".mkv", "libx264")]
+
+
 @pytest.mark.parametrize("name", ["out.mp4", "out.webm"])
 def test_bitrate(name):
     clips.chart(seconds=3, options=f"-vf noise=alls=30:allf=t {clips.X264}")
@@ -79,6 +86,7 @@ def test_pixel_format_and_encoder_options():
         ("--encoder-option g=9 --encoder-option aq-mode=much", "refuses aq-mode=much"),
         ("--encoder-option x264-params=bfarmes=0", "refuses x264-params=bfarmes=0"),
         ("--codec hevc --encoder-option x265-params=bfarmes=0", "refuses x265-params=bfarmes=0"),
+        ("--encoder-option tune=nope", "refuses tune=nope"),
         ("--encoder-option film", "not KEY=VALUE"),
         ("--pix-fmt yuv123", "--pix-fmt: libx264 has no 'yuv123'"),
         ("--codec prores --profile lt --pix-fmt yuv444p10le", "the profile lt has no"),

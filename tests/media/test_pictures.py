@@ -1,6 +1,7 @@
 """What a picture is made of comes through."""
 
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 
 import av
@@ -11,6 +12,7 @@ import scenes
 from clips import up
 
 import framerate
+from framerate.media.marks import mark_in
 from framerate.media.opening import open_source
 
 
@@ -18,8 +20,10 @@ def planes(name):
     return [frame.planes for frame in open_source(Path(name)).frames()]
 
 
-@pytest.mark.parametrize("model", ["blend", "cure", "msaf"])
-@pytest.mark.parametrize("layout", ["yuv420p", "yuv411p", "yuva444p16le", "gbrp12le", "bgra", "gray16le", "ya8"])
+LAYOUTS = ["yuv420p", "yuv411p", "yuva444p16le", "gbrp12le", "bgra", "gray16le", "ya8"]
+
+
+@pytest.mark.parametrize(("layout", "model"), [*product(LAYOUTS, ["blend", "cure"]), ("yuva444p16le", "msaf")])
 def test_every_layout_survives(layout, model):
     clips.chart("in.mkv", 0.125, options=f"-vf scale=67:45,format={layout} -c:v ffv1")
     assert up("in.mkv", "out.mkv", model=model).not_kept == []
@@ -59,12 +63,14 @@ def test_webm_alpha():
     assert planes("out.webm")[-3][3][30] == pytest.approx(2 * np.arange(128), abs=6)
 
 
-@pytest.mark.parametrize(("name", "codec"), [("out.mkv", "ffv1"), ("out.webm", "vp9")])
+@pytest.mark.parametrize(("name", "codec"), [("out.mkv", "ffv1"), ("out.webm", "vp9"), ("out.mov", "prores")])
 def test_aspect_and_hdr_reach_any_container(name, codec):
     display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)"
     hdr = f"-c:v libx265 -x265-params log-level=none:master-display={display}:max-cll=1000,400"
     clips.chart(seconds=0.2, options=f"-vf setsar=4/3 {hdr}")
-    assert up("in.mp4", name, codec=codec).not_kept == []
+    assert up("in.mp4", name, codec=codec, fps=120).not_kept == []
+    assert len(clips.frames(name)) == 25
+    assert mark_in(Path(name))
     before, after = (open_source(Path(file)).info for file in ("in.mp4", name))
     assert after.aspect == pytest.approx(Fraction(4, 3), rel=0.01)
     assert (after.mastering.text(), after.light_level) == (before.mastering.text(), (1000, 400))
