@@ -10,6 +10,8 @@ from pathlib import Path
 import clips
 import imageio_ffmpeg
 import pytest
+from distributed.cli import dask_worker
+from distributed.worker_memory import parse_memory_limit
 
 from framerate.cli.main import commands
 
@@ -17,24 +19,29 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "weights/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 EXAMPLES = [
-    pytest.param(language, code, id=f"{page.stem}-{number}")
+    pytest.param(page, language, code, id=f"{page.stem}-{number}")
     for page, text in TEXTS.items()
     for number, (language, code) in enumerate(re.findall(r"```(sh|python)\n(.*?)```", text, re.S))
 ]
+# A conversion whose line says nothing of the model.
+ANY_MODEL = re.compile(r"framerate (up|slowmo|preview)(?!.*--(model|quality|weights))")
 
 
-@pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_example(language, code):
+@pytest.mark.parametrize(("page", "language", "code"), EXAMPLES)
+def test_example(page, language, code):
     clips.chart("clip.mp4", seconds=2, rate=6, inputs=clips.tone(2, 0.5), size="64x48")
     for folder in ("videos", "frames", "bin"):
         os.mkdir(folder)
-    clips.ffmpeg("-i clip.mp4 -c copy phone.mov -c copy episode.mkv -c copy videos/one.mp4 frames/%02d.png")
-    shutil.copy("clip.mp4", "generated.mp4")
+    copies = " ".join(f"-c copy {name}" for name in ("phone.mov", "episode.mkv", "generated.mp4", "videos/one.mp4"))
+    clips.ffmpeg(f"-i clip.mp4 {copies} frames/%02d.png -t 0.5 -s 256x144 {clips.X264} master.mov")
     os.symlink(imageio_ffmpeg.get_ffmpeg_exe(), "bin/ffmpeg")
     path = os.pathsep.join([os.path.abspath("bin"), os.path.dirname(sys.executable), os.environ["PATH"]])
     shell = ["bash", "-eo", "pipefail"] if language == "sh" else [sys.executable]
-    # Training is cut short; all else runs as written.
-    code = re.sub(r"--minutes \d+", "--minutes 0.001", code)
+    if "| mpv" in code and not shutil.which("mpv"):
+        pytest.skip("mpv is not installed")
+    # Training is cut short, nothing is shown, and beyond the README a cross-fade saves loading torch.
+    code = re.sub(r"--minutes \d+", "--minutes 0.001", code).replace("| mpv", "| mpv --vo=null --ao=null --speed=9")
+    code = code if page == ROOT / "README.md" else ANY_MODEL.sub(r"\g<0> --model blend", code)
     done = subprocess.run([*shell, "-c", code], env=os.environ | {"PATH": path}, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()
 
@@ -45,6 +52,12 @@ def test_every_option_of_a_conversion_is_documented():
     }
     text = TEXTS[ROOT / "docs/commands.md"]
     assert {name for name in options if name.startswith("--") and name not in text} == {"--output"}
+
+
+def test_the_dask_worker_line_does_not_limit_memory():
+    (line,) = re.findall(r"dask worker (.*?)#", TEXTS[ROOT / "docs/commands.md"])
+    given = dask_worker.main.make_context("worker", line.split()).params
+    assert parse_memory_limit(given["memory_limit"], given["nthreads"], 16, logger=None) is None
 
 
 def test_links_lead_somewhere():

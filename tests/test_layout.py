@@ -20,14 +20,19 @@ MAY_IMPORT = {
 }
 
 
+def imported(path):
+    """Our layers and others' packages, wherever in the file."""
+    names = set()
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            modules = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+            names |= {module.removeprefix("framerate.").split(".")[0] for module in modules}
+    return names
+
+
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports(layer):
-    names = set()
-    for path in (ROOT / "framerate" / layer).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                modules = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-                names |= {module.removeprefix("framerate.").split(".")[0] for module in modules}
+    names = set().union(*map(imported, (ROOT / "framerate" / layer).rglob("*.py")))
     assert names & {*MAY_IMPORT, "numpy", "torch", "av"} <= {layer, *MAY_IMPORT[layer]}
 
 
@@ -36,3 +41,10 @@ def test_every_package_is_listed():
     setup.read(ROOT / "setup.cfg")
     folders = {".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "framerate").rglob("__init__.py")}
     assert set(setup["options"]["packages"].split()) == folders | {"framerate.weights"}
+
+
+def test_only_media_imports_pyav():
+    paths = (
+        path.relative_to(ROOT / "framerate") for path in (ROOT / "framerate").rglob("*.py") if "av" in imported(path)
+    )
+    assert {path.parts[0] for path in paths} == {"media"}
