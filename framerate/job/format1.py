@@ -54,7 +54,10 @@ ENCODING = "encoder pixel_format colour options losses"
 CONTAINER = "muxer suffix video other_video audio subtitles keeps_rotation"
 # Those of a container's fields that have changed since.
 CONTAINERS: dict[str, dict[str, Any]] = {
-    "mov": {"other_video": ("libx264rgb", "mpeg4", "qtrle")},
+    "mov": {
+        "video": ("libx264", "libx265", "prores_ks", "png", "ffv1"),
+        "other_video": ("libx264rgb", "mpeg4", "qtrle"),
+    },
     "webm": {"video": ("libvpx-vp9",), "other_video": ("libsvtav1", "libvpx")},
 }
 NVENC_OPTIONS = {"rc": "vbr", "cq": "19", "b": "0", "preset": "p4"}

@@ -70,7 +70,7 @@ CONTAINERS = {
     "mov": Container(
         "mov",
         ".mov",
-        (*X26X, "prores_ks", "png", "ffv1"),
+        (*X26X, "prores_ks", "png"),
         ("libx264rgb", "mpeg4", "qtrle", "dnxhd"),
         ("aac",),
         "mov_text",

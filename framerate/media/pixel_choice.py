@@ -37,6 +37,8 @@ FORMATS = {"gif": ["pal8"], "wrapped_avframe": Y4M_FORMATS, "libwebp": ["bgra"],
 
 def formats_of(encoder: str, wanted: Layout) -> list[str]:
     listed = FORMATS.get(encoder) or [format.name for format in av.Codec(encoder, "w").video_formats or ()]
+    if encoder == "ffv1":  # its floats are still experimental
+        listed = [name for name in listed if not describe(name, 16, 16).is_float]
     packed = ["rgb24", "rgba", "rgb48le", "rgba64le"]
     own = [planar_name(working_layout(wanted))] * (wanted.family != "rgb")
     return listed or list(dict.fromkeys([*own, *Y4M_FORMATS, *packed]))

@@ -37,6 +37,12 @@ def test_exr_keeps_its_precision_and_values_over_one(kind, profile):
     ]
 
 
+@pytest.mark.parametrize("name", ["out.mkv", "out.mov", "out.avi"])
+def test_exr_goes_into_any_container(name):
+    assert up(write_exr("half", [0.18] * 2), name).not_kept == ["floating point, and values over 1"]
+    assert clips.greys(name)[0].mean() == pytest.approx(118, abs=1.5)
+
+
 def test_light_is_converted_on_the_way_to_and_from_exr():
     assert "floating point, and values over 1" in up(write_exr("float", [0.18] * 2), "out.mp4").not_kept
     assert clips.greys("out.mp4")[0].mean() == pytest.approx(118, abs=1.5)

@@ -12,10 +12,12 @@ import pytest
 from clips import call, up
 
 import framerate
-from framerate.media.containers import named_container
+from framerate.core.clock import Clock
+from framerate.media.containers import CONTAINERS, named_container
 from framerate.media.encoder import VideoFormat
 from framerate.media.opening import open_source
 from framerate.media.trials import video_format
+from framerate.media.writer import Writer
 
 DNX = "256x120"  # its smallest frame
 
@@ -156,3 +158,14 @@ def test_planes_that_are_lent_to_the_encoder_arrive_exactly(layout, size):
     up("in.mkv", "lent.mkv", lossless=True, codec="h264")
     for copied, lent in zip(*(open_source(Path(name)).frames() for name in ("copied.mkv", "lent.mkv")), strict=True):
         assert all(map(np.array_equal, copied.planes, lent.planes))
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_a_container_holds_every_encoder_that_it_lists(name):
+    source, container = open_source(Path(clips.chart(seconds=0.05, size=DNX))), CONTAINERS[name]
+    for encoder in (*container.video, *container.other_video):
+        settings = framerate.Settings(codec=encoder)
+        format = video_format(source.info, container, settings, Fraction(50))
+        with Writer(None, format, source, Clock(format.rate), settings) as writer:
+            writer.rehearse()
+        assert format.encoding.encoder == encoder
