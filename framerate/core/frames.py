@@ -85,3 +85,9 @@ class Span:
     before: Neighbour | None = None
     after: Neighbour | None = None
     shot: int = 0
+
+
+def block_means(values: np.ndarray, side: int) -> np.ndarray:
+    """The mean of each square block of a plane whose sides are multiples of `side`."""
+    rows = values.reshape(-1, side, values.shape[1]).sum(1)
+    return np.einsum("rcb->rc", rows.reshape(len(rows), values.shape[1] // side, side)) / side**2

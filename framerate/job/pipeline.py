@@ -79,9 +79,15 @@ def _spans(
         frames = _noted(read, clock.end, on_read)
         if settings.loop and clock.end is not None:
             frames = until(frames, clock.end)
-        edit = spans(frames, source.info.rate, find_cuts=settings.cuts == "auto", keep_repeats=settings.keep_repeats)
+        edit = spans(
+            frames,
+            source.info.rate,
+            find_cuts=settings.cuts == "auto",
+            keep_repeats=settings.keep_repeats,
+            origin=clock.start,
+        )
         if settings.loop:
-            edit = looped(edit, clock.start, opening)
+            edit = looped(edit, clock.start, opening, keep_repeats=settings.keep_repeats)
         # What lies before the start gave context to the edit, but no shutter may see it.
         yield from (span for span in edit if span.end > clock.start)
 

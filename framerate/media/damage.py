@@ -57,7 +57,10 @@ class Inspector:
         video, slack = self.video, 3 * step / 2
         assert video.time_base is not None
         if self.format.startswith("mov") and video.duration:
-            return self.video_end + slack < ((video.start_time or 0) + video.duration) * video.time_base
+            # Fragments are not counted in the header, and their index states when they end, not how long they last.
+            is_fragmented = len(video.index_entries) > video.frames
+            start = 0 if is_fragmented else video.start_time or 0
+            return self.video_end + slack < (start + video.duration) * video.time_base
         if self.format.startswith("matroska") and self.container.duration and self.origin.states_its_length:
             return self.end + slack + Fraction(1, 20) < Fraction(self.container.duration, av.time_base)
         head = self.origin.head

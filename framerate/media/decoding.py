@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from itertools import chain
+from typing import NamedTuple
 
 import av
 from av.codec.hwaccel import HWAccel
@@ -16,6 +17,23 @@ ALPHA_DECODERS = {"vp9": "libvpx-vp9", "vp8": "libvpx"}  # FFmpeg's own drop Web
 NVDEC_CODECS = ("h264", "hevc")
 NVDEC_FROM = 1920 * 1080  # pixels; smaller frames decode faster than the card can be set up
 MOST_THREADS_PIXELS = 2**25  # each thread holds frames of its own
+
+
+class Timed(NamedTuple):
+    """A decoded picture, with seconds from the video's first."""
+
+    picture: av.VideoFrame
+    time: Fraction
+    duration: Fraction
+
+
+def fresh_context(video: av.VideoStream, decoder: str, hardware: HWAccel | None = None) -> av.VideoCodecContext:
+    """Without the reorder depth, a decoder drops the frame from which it learns that there is one."""
+    context = av.CodecContext.create(decoder, "r", hwaccel=hardware)
+    assert isinstance(context, av.VideoCodecContext)
+    for fact in ("extradata", "reorder_depth", "color_range", "colorspace", "color_primaries", "color_trc"):
+        setattr(context, fact, getattr(video.codec_context, fact))
+    return context
 
 
 class Decoder:
@@ -38,12 +56,7 @@ class Decoder:
                 source.thread_type = "AUTO" if self.threads else "SLICE"
                 source.thread_count = 2 if source.width * source.height > MOST_THREADS_PIXELS // 8 else 0
             return source
-        context = av.CodecContext.create(name, "r", hwaccel=hardware)
-        assert isinstance(context, av.VideoCodecContext)
-        context.extradata = source.extradata
-        for fact in ("color_range", "colorspace", "color_primaries", "color_trc"):
-            setattr(context, fact, getattr(source, fact))
-        return context
+        return fresh_context(self.video, name, hardware)
 
     def _working_context(self, packet: av.Packet) -> av.VideoCodecContext:
         if self.gpu is not None:

@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import IO
 
 import av
 from av.container import InputContainer
@@ -25,6 +24,9 @@ INDEXED_MP4 = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 OPEN_ENDED_MATROSKA = bytes.fromhex("1853806701ffffffffffffff")
 HEAD = 2048  # bytes; they reach past a GIF's palette
 LONGEST_GAP = 10  # seconds; in a transport stream, a larger jump is a splice and not a pause
+LARGEST_OVERLAP = 0.2
+WHOLE_UP_TO = 2**30  # bytes
+PART_BYTES, PART_PACKETS, MOST_PARTS = 2**24, 20, 64
 
 
 class _Pipe(io.RawIOBase):
@@ -57,7 +59,7 @@ class Origin:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.pipe: _Pipe | None = None
-        self._spool: IO[bytes] | None = None
+        self._spool: tempfile.TemporaryDirectory | None = None
         try:
             if path != STDIO and path.is_file():
                 with path.open("rb") as file:
@@ -74,11 +76,12 @@ class Origin:
         while len(self.head) < HEAD and (more := stream.read(HEAD - len(self.head))):
             self.head += more
         self.pipe = _Pipe(self.head, stream)
-        if self.head[4:8] in INDEXED_MP4:  # its index may come last
-            self._spool = tempfile.NamedTemporaryFile(prefix="framerate-")  # noqa: SIM115 (see `close`)
-            shutil.copyfileobj(self.pipe, self._spool)
-            self._spool.flush()
-            self.path, self.pipe = Path(self._spool.name), None
+        if self.head[4:8] in INDEXED_MP4 or is_animated_webp(self.head):  # neither can be read in one pass
+            self._spool = tempfile.TemporaryDirectory(prefix="framerate-", ignore_cleanup_errors=True)
+            self.path = Path(self._spool.name, "input")
+            with self.path.open("wb") as file:  # Windows lets nobody else open it until it is closed
+                shutil.copyfileobj(self.pipe, file)
+            self.pipe = None
 
     @property
     def is_stream(self) -> bool:
@@ -107,12 +110,20 @@ class Origin:
 
     def close(self) -> None:
         if self._spool:
-            self._spool.close()
+            self._spool.cleanup()
 
 
 def has_index(container: InputContainer) -> bool:
     """Whether a seek lands where it says, with the timestamps that reading from the top gives."""
     return container.format.name.startswith(("mov", "matroska"))
+
+
+def has_timestamps(container: av.container.Container) -> bool:
+    return not container.format.flags & Flags.no_timestamps.value  # type: ignore[operator]
+
+
+def is_animated_webp(head: bytes) -> bool:
+    return head[8:16] == b"WEBPVP8X" and len(head) > 20 and bool(head[20] & 2)
 
 
 def seconds(packet: av.Packet) -> Fraction | None:
@@ -122,25 +133,64 @@ def seconds(packet: av.Packet) -> Fraction | None:
 
 def packets(container: InputContainer) -> Iterator[av.Packet]:
     """Every packet that has data. Where recordings were joined and the clock jumps, it runs on."""
-    may_jump = bool(container.format.flags & Flags.ts_discont.value)  # type: ignore[operator]
-    expected: dict[int, Fraction] = {}
-    offsets: dict[int, Fraction] = {}
-    latest = Fraction(0)
+    splicer = _Splicer() if container.format.flags & Flags.ts_discont.value else None  # type: ignore[operator]
     for packet in container.demux():
         check_stop()
-        if not packet.size:
-            continue
-        if may_jump and packet.dts is not None:
-            index, time = packet.stream.index, packet.dts * packet.time_base
-            if packet.stream.type not in ("video", "audio"):
-                offsets[index] = latest
-            elif index in expected and not -0.2 < time + offsets.get(index, 0) - expected[index] < LONGEST_GAP:
-                # The first stream to meet a jump sets the offset, so that the others stay in sync with it.
-                if not -0.2 < time + latest - expected[index] < 1:
-                    latest = expected[index] - time
-                offsets[index] = latest
-            ticks = round(offsets.setdefault(index, latest) / packet.time_base)
+        if packet.size:
+            if splicer and packet.dts is not None:
+                splicer.restamp(packet)
+            yield packet
+
+
+def is_too_large(container: InputContainer) -> bool:
+    """Whether reading all of it only to look it over would take long, and seeking can be trusted."""
+    return (container.size or 0) > WHOLE_UP_TO and has_index(container) and bool(container.duration)
+
+
+def parts_of(container: InputContainer, video: av.VideoStream, end: Fraction | None) -> Iterator[Iterator[av.Packet]]:
+    """Runs of the video's packets, evenly spread up to `end` seconds, that hold an eighth of it at most."""
+    assert container.size and container.duration
+    length = min(container.duration, int(end * av.time_base)) if end else container.duration
+    count = min(max(container.size * length // container.duration // (8 * PART_BYTES), 1), MOST_PARTS)
+
+    def part() -> Iterator[av.Packet]:
+        size = 0
+        for number, packet in enumerate(packet for packet in packets(container) if packet.stream is video):
+            yield packet
+            size += packet.size
+            if size > PART_BYTES and number >= PART_PACKETS:
+                return
+
+    for place in range(count):
+        if place:
+            container.seek((container.start_time or 0) + length * place // count)
+        yield part()
+
+
+class _Splicer:
+    """A stream that goes back, or far ahead of all others, meets a splice. One that only rested does not."""
+
+    def __init__(self) -> None:
+        self.expected: dict[int, float] = {}  # the time of each stream's next packet
+        self.offsets: dict[int, float] = {}
+        self.latest = 0.0  # the offset since the last splice
+
+    def restamp(self, packet: av.Packet) -> None:
+        assert packet.dts is not None
+        index, tick = packet.stream_index, float(packet.time_base)
+        is_steady = packet.stream.type in ("video", "audio")
+        offset = self._offset(index, packet.dts * tick) if is_steady and index in self.expected else self.latest
+        if ticks := round(offset / tick):
             packet.dts += ticks
             packet.pts = None if packet.pts is None else packet.pts + ticks
-            expected[index] = (packet.dts + (packet.duration or 0)) * packet.time_base
-        yield packet
+        if is_steady:
+            self.offsets[index], self.expected[index] = offset, (packet.dts + (packet.duration or 0)) * tick
+
+    def _offset(self, index: int, time: float) -> float:
+        own, now = self.expected[index], max(self.expected.values())
+        for offset in (self.offsets[index], self.latest):
+            if own - LARGEST_OVERLAP < time + offset < now + LONGEST_GAP:
+                return offset
+        # The first stream to meet a splice sets the offset, so that the others stay in sync with it.
+        self.latest = (own if now - own < LONGEST_GAP else now) - time
+        return self.latest

@@ -32,7 +32,7 @@ class Header:
     rates: tuple[Fraction | None, ...]  # the most credible first
     duration: Fraction | None
     size: tuple[int, int]  # before the crop
-    aspect: Fraction | None  # of a sample
+    aspect: Fraction | None  # of a sample, where the container overrules the stream
     crop: Crop | None
     chroma_location: str | None
     plays: int | None
@@ -60,7 +60,7 @@ def read_header(video: av.VideoStream, head: bytes) -> Header:
         rates=(video.guessed_rate, video.average_rate, context.framerate),
         duration=duration or None,
         size=(context.width, context.height),
-        aspect=video.sample_aspect_ratio or None,
+        aspect=video.sample_aspect_ratio if video.sample_aspect_ratio != context.sample_aspect_ratio else None,
         crop=crop if any(crop) and leaves_a_picture else None,
         chroma_location=location[1] if location else None,
         plays=_gif_plays(head) if container.format.name == "gif" else None,
@@ -84,6 +84,6 @@ def _description(video: av.VideoStream) -> tuple[str, str]:
         av.logging.set_level(av.logging.VERBOSE)
         av.logging.set_libav_level(av.logging.VERBOSE)
         av.logging.set_skip_repeated(False)
-        text = video.container.dumps_format()
+        text = video.container.dumps_format()  # type: ignore[attr-defined]
     stream = re.search(rf"^  Stream #0:{video.index}\b(.*)((?:\n    .*)*)", text, re.M)
     return (stream[1], stream[2].partition("\n    Side data:\n")[2]) if stream else ("", "")

@@ -10,6 +10,9 @@ from typing import NamedTuple
 import av
 
 from framerate.core.frames import Colour, Layout
+from framerate.media.header import Header
+from framerate.media.rates import Pace
+from framerate.media.scan import Order, Scan
 
 PER_FRAME_DATA = {
     "DOVI_RPU_BUFFER": "Dolby Vision data",
@@ -80,13 +83,36 @@ class Stereo(NamedTuple):
     is_inverted: bool  # the right eye comes first
 
 
+class Shape(NamedTuple):
+    width: int
+    height: int
+    aspect: Fraction  # of a sample
+
+    @property
+    def ratio(self) -> Fraction:
+        return self.width * self.aspect / self.height
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What was found by looking through a file, and a reader needs wherever it starts."""
+
+    pace: Pace  # of the stored frames
+    zero: Fraction  # the time of the first picture on the file's own clock
+    is_timed: bool  # whether it has such a clock
+    shapes: tuple[tuple[Fraction, Shape], ...]  # each with the time at which it begins
+    scan: Scan  # where the pictures do not tell
+    order: Order
+    is_scan_forced: bool
+
+
 @dataclass(frozen=True)
 class VideoInfo:
     layout: Layout  # of the planes that the reader gives
     stored: Layout  # of the file, which the output should match
     colour: Colour
     rate: Fraction
-    duration: Fraction | None  # as the header states it
+    duration: Fraction | None  # as found, or else as the header states it
     codec: str
     profile: str | None = None
     aspect: Fraction = Fraction(1)  # of a sample
@@ -100,6 +126,8 @@ class VideoInfo:
     has_captions: bool = False  # closed captions in the picture stream
     plays: int | None = None  # how often an animation is played; 0 is for ever
     is_half: bool = False  # whether float samples were stored in 16 bits
+    header: Header | None = None
+    survey: Survey | None = None
 
 
 def side_data_of(frame: av.VideoFrame) -> dict:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
-from itertools import chain, islice
-from pathlib import Path
+from itertools import chain
+from typing import cast
 
 import av
 from av.container import InputContainer
@@ -15,19 +16,20 @@ from av.stream import Disposition
 
 from framerate.core.errors import InputError
 from framerate.core.frames import Frame
+from framerate.core.settings import Settings
 from framerate.media import fields
+from framerate.media.canvas import fitted
 from framerate.media.damage import Inspector
-from framerate.media.decoding import Decoder, from_keyframe
-from framerate.media.demux import Origin, has_index, packets, seconds
-from framerate.media.filters import Chain
+from framerate.media.decoding import Decoder, Timed, from_keyframe
+from framerate.media.demux import Origin, has_index, is_too_large, packets, parts_of
 from framerate.media.header import read_header
+from framerate.media.info import VideoInfo
 from framerate.media.pixels import Unpacker
-from framerate.media.rates import nominal_rate
-from framerate.media.source import Source, check_size, info_of, reading_errors
+from framerate.media.scan import Scan
+from framerate.media.source import Source, check_size, reading_errors
+from framerate.media.survey import Surveyor
 
-PROBE_PACKETS, PROBE_BYTES = 120, 2**25
-REORDERING = 16  # the last packets of a probe may lack frames that belong between them
-SCAN_FRAMES = 17
+PIPE_PACKETS, PIPE_BYTES = 120, 2**25
 
 
 def main_video(container: InputContainer) -> av.VideoStream:
@@ -44,155 +46,90 @@ def main_video(container: InputContainer) -> av.VideoStream:
 class VideoFile(Source):
     """`container` stays open so that the writer can copy its other streams."""
 
-    def __init__(self, path: Path, rate: Fraction | None, *, salvage: bool, gpu: str | None = None) -> None:
-        """`rate` overrides the file's timing. `gpu` is the CUDA device to try decoding on."""
-        super().__init__(salvage=salvage)
-        self.origin = Origin(path)
-        self.files = [] if self.origin.is_stream else [path]
-        self.container = self.origin.open()
+    def __init__(self, origin: Origin, settings: Settings, gpu: str | None, known: VideoInfo | None) -> None:
+        """`gpu` is the CUDA device to try decoding on."""
+        super().__init__(salvage=settings.salvage)
+        self.origin, self.gpu = origin, gpu
+        self.files = [] if origin.is_stream else [origin.path]
         self.passed: deque[av.Packet] | None = None  # for a pipe: other streams' packets, for the writer
-        self.gpu = gpu
-        try:
-            self._probe(rate)
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        self.container.close()
-        self.origin.close()
-
-    def _probe(self, forced_rate: Fraction | None) -> None:
-        video = self.video = main_video(self.container)
-        assert video.time_base is not None
-        header = read_header(video, self.origin.head)
-        self._rest = packets(self.container)
-        self._head, is_whole = _first_packets(self._rest, video)
-        own = [packet for packet in self._head if packet.stream.index == video.index]
+        with contextlib.ExitStack() as on_failure:
+            self.container = on_failure.enter_context(origin.open())
+            self.video = main_video(self.container)
+            self._rest = packets(self.container)
+            self._head, is_whole = _first_packets(self._rest, self.video, PIPE_PACKETS if origin.pipe else 1)
+            info = known or self._surveyed(settings, is_whole)
+            on_failure.pop_all()
         self.covers = {
             packet.stream.index: packet
             for packet in self._head
             if Disposition.attached_pic in packet.stream.disposition
         }
-        first = next(Decoder(video, threads=self.origin.pipe is not None).run(own, _ignore), None)
-        if first is None:
-            raise InputError("its video is empty, encrypted or damaged from the start")
-
-        self._is_avi = self.container.format.name == "avi"  # its frames have no times, but its packets do
-        stamps = [
-            packet.dts * packet.time_base if self._is_avi and packet.dts is not None else seconds(packet)
-            for packet in own
-        ]
-        times = sorted(
-            time for time, packet in zip(stamps, own, strict=True) if time is not None and not packet.is_discard
-        )
-        self._is_timed = bool(times) and not video.container.format.flags & av.format.Flags.no_timestamps.value  # type: ignore[operator]
-        shown = first.pts * video.time_base if first.pts is not None and not self._is_avi else None
-        self.zero = shown if shown is not None and self._is_timed else times[0] if self._is_timed else Fraction(0)
-        times = [time for time in times if time >= self.zero] if self._is_timed and len(times) > 0.9 * len(own) else []
-        settled = times if is_whole or len(times) < 2 * REORDERING else times[:-REORDERING]
-        claimed = [video.guessed_rate, video.average_rate, video.codec_context.framerate]
-        self._rate, self._slack = nominal_rate(settled, video.time_base, claimed)
-        self.speed = forced_rate / self._rate if forced_rate else Fraction(1)
-
-        self.scan, self._field_order = self._classify(first, own)
-        rate = (
-            self._rate * {"progressive": Fraction(1), "interlaced": Fraction(2), "telecined": Fraction(4, 5)}[self.scan]
-        )
-        if video.duration and not self._is_avi:
-            duration = video.duration * video.time_base
-        else:
-            duration = Fraction(self.container.duration or 0, av.time_base)
-        self.info = info_of(
-            first,
-            rate=rate * self.speed,
-            duration=duration / self.speed or None,
-            codec=video.codec_context.codec.canonical_name,
-            profile=video.codec_context.profile,
-            aspect=video.sample_aspect_ratio or Fraction(1),
-            chroma_location=header.chroma_location,
-            plays=header.plays,
+        assert info.survey is not None
+        self.survey, self.zero = info.survey, info.survey.zero
+        self.speed = settings.input_fps / self.survey.pace.rate if settings.input_fps else Fraction(1)
+        self.info = known or replace(
+            info, rate=info.rate * self.speed, duration=info.duration and info.duration / self.speed
         )
 
-    def _classify(self, first: av.VideoFrame, opening: list[av.Packet]) -> tuple[fields.Scan, str]:
-        is_broadcast = first.height in fields.BROADCAST_HEIGHTS and round(self._rate) in (25, 30)
-        is_suspect = first.width in (352, 640, 704, 720) or self.container.format.name in ("mpegts", "mpeg", "avi")
-        if not first.interlaced_frame and not (is_broadcast and is_suspect):
-            return "progressive", "auto"
+    def close(self) -> None:
+        self.container.close()
+        self.origin.close()
 
-        def runs() -> Iterator[Iterable[av.VideoFrame]]:
-            yield islice(Decoder(self.video).run(opening, _ignore), 2 * SCAN_FRAMES)
-            if self.origin.pipe is None and (self.container.duration or 0) > 8 * av.time_base:
-                with self.origin.open() as container, contextlib.suppress(av.FFmpegError):
-                    video = main_video(container)
-                    for quarter in (1, 2, 3):
-                        container.seek((container.start_time or 0) + (container.duration or 0) * quarter // 4)
-                        yield islice(Decoder(video).run(filter(None, container.demux(video)), _ignore), SCAN_FRAMES)
+    def _surveyed(self, settings: Settings, is_head_whole: bool) -> VideoInfo:
+        """A pipe can only be judged by its first packets."""
+        header = read_header(self.video, self.origin.head)
+        end = None if settings.input_fps else settings.end
+        with self._opened() as container:
+            video = main_video(container)
+            surveyor = Surveyor(video, header, end, threads=self.origin.pipe is not None)
+            if self.origin.pipe:
+                surveyor.read(self._head, is_whole=is_head_whole)
+            elif is_too_large(container):
+                for part in parts_of(container, video, end):
+                    surveyor.read(part, is_whole=False)
+            else:
+                surveyor.read(packets(container), is_whole=True)
+            return surveyor.info(None if settings.scan == "auto" else cast(Scan, settings.scan))
 
-        return fields.classify(runs(), first.interlaced_frame, self._rate)
+    def _opened(self) -> contextlib.AbstractContextManager[InputContainer]:
+        return contextlib.nullcontext(self.container) if self.origin.pipe else self.origin.open()
 
     def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Generator[Frame, None, None]:
-        with reading_errors(), contextlib.ExitStack() as stack:
-            container = self.container if self.origin.pipe else stack.enter_context(self.origin.open())
-            frames = self._unpacked(self._timed(container, start * self.speed, 2 * context + 2))
-            for frame in fields.decimated(frames, self._rate) if self.scan == "telecined" else frames:
-                frame.time, frame.duration = frame.time / self.speed, frame.duration / self.speed
-                yield frame
-
-    def _unpacked(self, timed: Iterator[tuple[av.VideoFrame, Fraction, Fraction]]) -> Iterator[Frame]:
         unpacker = Unpacker(self.info.layout, self.info.colour)
-        if self.scan == "progressive":
-            yield from (unpacker.frame(*entry) for entry in timed)
-            return
-        slots: deque[tuple[Fraction, Fraction]] = deque()  # the filters keep the order, but not our times
-        parts = 2 if self.scan == "interlaced" else 1
+        with reading_errors(), self._opened() as container:
+            timed = self._timed(container, start * self.speed, 2 * context + fields.CONTEXT)
+            whole = fields.whole_frames(timed, self.survey, container.format.name)
+            for picture, time, duration in fitted(whole, self.info):
+                yield unpacker.frame(picture, time / self.speed, duration / self.speed)
 
-        def noted() -> Iterator[av.VideoFrame]:
-            for frame, time, duration in timed:
-                slots.extend((time + part * duration / parts, duration / parts) for part in range(parts))
-                frame.pts, frame.time_base = round(time * 90000), Fraction(1, 90000)
-                yield frame
-
-        latest = Fraction(-1)
-        for frame in Chain[av.VideoFrame](fields.filters(self.scan, self._field_order)).run(noted()):
-            time, duration = slots.popleft()
-            if time > latest:
-                yield unpacker.frame(frame, latest := time, duration)
-
-    def _timed(
-        self, container: InputContainer, start: Fraction, context: int
-    ) -> Iterator[tuple[av.VideoFrame, Fraction, Fraction]]:
-        """Decoded frames, each with its time and duration, on the rate's grid where they mean to be."""
-        video, step = main_video(container), 1 / self._rate
+    def _timed(self, container: InputContainer, start: Fraction, context: int) -> Iterator[Timed]:
+        """Decoded frames, on the rate's grid where they mean to be."""
+        video, pace = main_video(container), self.survey.pace
         assert video.time_base is not None
         inspector = Inspector(self.origin, container, video)
-        time, duration, delay = -step, step, Fraction(0)
+        is_timed, is_avi, step = self.survey.is_timed, container.format.name == "avi", 1 / pace.rate
+        time, duration = -step, step
 
         def damaged(what: str = "damaged") -> None:
             self._damaged(f"{max(float(time + duration), 0):.2f} s", what)
 
-        def snapped(value: Fraction) -> Fraction:
-            on_grid = round(value / step) * step
-            return on_grid if abs(value - on_grid) <= self._slack else value
-
         stream, begin = self._packets_from(container, inspector, start, context, damaged)
-        if self._is_avi:
-            delay = video.codec_context.reorder_depth * step
+        zero = self.zero + (video.codec_context.reorder_depth * step if is_avi else 0)
         for frame in Decoder(video, gpu=self.gpu).run(stream, damaged):
-            stamp = frame.dts if self._is_avi else frame.pts
-            stated = (
-                None if stamp is None or not self._is_timed else snapped(stamp * video.time_base - self.zero - delay)
-            )
+            stamp = frame.dts if is_avi else frame.pts
+            stated = None if stamp is None or not is_timed else pace.snapped(stamp * video.time_base - zero)
             if stated is not None and stated < begin and time < 0:
                 continue
             if time < 0 and not begin:
                 stated = Fraction(0)
-            time = stated if stated is not None and stated > time else time + (step if stated is None else step / 16)
-            duration = snapped(frame.duration * video.time_base) if self._is_timed and not self._is_avi else step
-            duration = duration or step
+            if stated is None:
+                time += duration if pace.has_pulldown else step
+            else:
+                time = stated if stated > time else time + step / 16
+            duration = (pace.snapped(frame.duration * video.time_base) if is_timed and not is_avi else None) or step
             if frame.is_corrupt:
                 damaged()
-            yield frame, time, duration
+            yield Timed(frame, time, duration)
         if inspector.is_truncated(max(step, duration)):
             damaged("cut short")
 
@@ -223,9 +160,9 @@ class VideoFile(Source):
             source: Iterator[av.Packet] = chain(head, self._rest)
         else:
             source = packets(container)
-        if not start or not self._is_timed:
+        if not start or not self.survey.is_timed:
             return own(source), Fraction(0)
-        margin = (context + 1) / self._rate
+        margin = (context + 1) / self.survey.pace.rate
         while self.origin.pipe is None and has_index(container):
             is_top = margin >= start
             container.seek(int((self.zero + (-1 if is_top else start - margin)) * av.time_base))
@@ -238,12 +175,8 @@ class VideoFile(Source):
         return stream, Fraction(0) if begin is None else begin - self.zero
 
 
-def _ignore() -> None:
-    """Damage is reported when the frames are read, not while probing."""
-
-
-def _first_packets(source: Iterator[av.Packet], video: av.VideoStream) -> tuple[list[av.Packet], bool]:
-    """Enough packets to judge the video by, and whether they are all there is."""
+def _first_packets(source: Iterator[av.Packet], video: av.VideoStream, wanted: int) -> tuple[list[av.Packet], bool]:
+    """Packets up to the `wanted` one of the video, and whether they are all there is."""
     head: list[av.Packet] = []
     count = size = 0
     with contextlib.suppress(av.FFmpegError):
@@ -251,6 +184,6 @@ def _first_packets(source: Iterator[av.Packet], video: av.VideoStream) -> tuple[
             head.append(packet)
             if packet.stream.index == video.index and (count or packet.is_keyframe or len(head) > 10_000):
                 count, size = count + (not packet.is_discard), size + packet.size
-                if count >= PROBE_PACKETS or (size > PROBE_BYTES and count >= 3):
+                if count >= wanted or (size > PIPE_BYTES and count >= 3):
                     return head, False
     return head, True

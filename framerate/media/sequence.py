@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Generator
+from bisect import bisect_right
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
@@ -54,9 +54,12 @@ def decode_picture(path: Path) -> av.VideoFrame:
 
 
 class PictureSequence(Source):
-    def __init__(self, files: list[Path], rate: Fraction | None, *, salvage: bool) -> None:
+    def __init__(
+        self, files: list[Path], rate: Fraction | None, *, salvage: bool, places: Sequence[int] | None = None
+    ) -> None:
+        """`places` are the frames that the files stand for; by default they follow one another."""
         super().__init__(salvage=salvage)
-        self.files = files
+        self.files, self.places = files, places or range(len(files))
         kinds = sorted({IMAGE_CODECS[file.suffix.lower()] for file in self.files})
         if len(kinds) != 1:
             mixed = f"it mixes {' and '.join(kinds)} pictures; choose one kind with a pattern such as %04d.png"
@@ -65,7 +68,7 @@ class PictureSequence(Source):
         if first is None:
             raise InputError(f"{self.files[0].name} is not a readable picture")
         rate = rate or DEFAULT_RATE
-        self.info = info_of(first, rate=rate, duration=len(self.files) / rate, codec=kinds[0])
+        self.info = info_of(first, rate=rate, duration=(self.places[-1] + 1) / rate, codec=kinds[0])
 
     def _decoded(self, path: Path) -> av.VideoFrame | None:
         try:
@@ -75,7 +78,7 @@ class PictureSequence(Source):
 
     def frames(self, start: Fraction = Fraction(0), context: int = 0) -> Generator[Frame, None, None]:
         step, unpacker = 1 / self.info.rate, Unpacker(self.info.layout, self.info.colour)
-        numbers = range(max(0, math.floor(start / step) - context), len(self.files))
+        numbers = range(max(0, bisect_right(self.places, start / step) - 1 - context), len(self.files))
         with reading_errors(), ThreadPoolExecutor(DECODERS) as pool:
             jobs = ((number, pool.submit(self._decoded, self.files[number])) for number in numbers)
             for job, *_ in in_context(jobs, 0, DECODERS):
@@ -83,4 +86,4 @@ class PictureSequence(Source):
                 if (frame := job[1].result()) is None:
                     self._damaged(self.files[job[0]].name, "damaged")
                 else:
-                    yield unpacker.frame(frame, job[0] * step, step)
+                    yield unpacker.frame(frame, self.places[job[0]] * step, step)

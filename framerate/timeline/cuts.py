@@ -17,6 +17,9 @@ REACH = (8, 14)
 CHROMA_GAIN = 2
 UNEXPLAINED = (0.64, 1.0)  # an error that is a cut anywhere, in grey and in colour
 DOUBTFUL = 0.5  # one that is a cut if it stands out from its neighbours
+RELIT = 0.55  # one that noise in the dark may cause
+FLASH = 20  # levels of brightness
+DIMMEST = 0.7  # levels of contrast in which a scene can still be made out
 FAINT = 4  # levels of contrast that count as none
 
 
@@ -39,8 +42,7 @@ class Pair:
 
     @cached_property
     def _contrast(self) -> float:
-        blocks = _blocks(np.stack(self._levelled))
-        return float(np.abs(blocks - blocks.mean((-3, -1), keepdims=True)).mean()) + FAINT / 3
+        return _contrast(np.stack(self._levelled)) + FAINT / 3
 
     @cached_property
     def still_error(self) -> float:
@@ -51,6 +53,15 @@ class Pair:
         """Without colour, chance matches are better, so less error is needed."""
         colour = max(float(picture[1:].std((1, 2)).sum()) for picture in self.pictures)
         return self.moved_error > float(np.interp(colour, (0.5, 3), UNEXPLAINED))
+
+    @property
+    def is_relit(self) -> bool:
+        """Whether one picture is the other in far less light, as between the flashes of a strobe."""
+        dim, lit = sorted((picture[:1] for picture in self.pictures), key=np.std)
+        if not DIMMEST < dim.std() < lit.std() / 2:
+            return False
+        dim, lit = (dim - dim.mean()) * (lit.std() / dim.std()), lit - lit.mean()
+        return _best_matches(dim, lit) + _best_matches(lit, dim) < RELIT * (_contrast(dim) + _contrast(lit))
 
     @cached_property
     def moved_error(self) -> float:
@@ -63,6 +74,11 @@ def _blocks(pictures: np.ndarray) -> np.ndarray:
     return pictures.reshape(*pictures.shape[:-2], -1, BLOCK[0], pictures.shape[-1] // BLOCK[1], BLOCK[1])
 
 
+def _contrast(pictures: np.ndarray) -> float:
+    blocks = _blocks(pictures)
+    return float(np.abs(blocks - blocks.mean((-3, -1), keepdims=True)).mean())
+
+
 def _best_matches(first: np.ndarray, second: np.ndarray) -> float:
     padded = np.pad(second, ((0, 0), (REACH[0],) * 2, (REACH[1],) * 2), mode="edge").astype(np.int16)
     moved = sliding_window_view(padded, first.shape[1:], (1, 2))  # plane, down, across, rows, columns
@@ -72,12 +88,12 @@ def _best_matches(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _is_flash(frames: Sequence[Frame | None]) -> bool:
-    """Whether the middle pair of six frames enters or leaves a brief brightening of one scene."""
+    """Whether the middle pair of six frames enters or leaves a brief brightening or darkening of one scene."""
     for begin, end in ((2, 4), (2, 5), (1, 3), (0, 3)):
         first, last, lit = frames[begin], frames[end], frames[3 if begin == 2 else 2]
         if first and last and lit:
-            is_brighter = lit.thumbnail[0].mean() > max(first.thumbnail[0].mean(), last.thumbnail[0].mean()) + 20
-            if is_brighter and not Pair(first, last).is_unexplained:
+            gains = [lit.thumbnail[0].mean() - side.thumbnail[0].mean() for side in (first, last)]
+            if (min(gains) > FLASH or max(gains) < -FLASH) and not Pair(first, last).is_unexplained:
                 return True
     return False
 
@@ -98,7 +114,7 @@ def _is_cut(frames: Sequence[Frame | None]) -> bool:
         beside = [neighbour.moved_error for neighbour in (before, after) if neighbour]
         if not beside or pair.moved_error < 3 * max(beside):
             return False
-    return not _is_flash(frames) and not _is_fade(frames[1:5])
+    return not pair.is_relit and not _is_flash(frames) and not _is_fade(frames[1:5])
 
 
 def with_cuts(frames: Iterable[Frame]) -> Iterator[tuple[Frame, bool]]:

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise
-from statistics import fmean
 
 import numpy as np
 
-from framerate.core.frames import Frame
+from framerate.core.frames import Frame, block_means
 
 LONGEST_HOLD = Fraction(17, 100)  # seconds; a picture that stays longer is a real pause
 MOST_REPEATS = 7
 BLOCK = 8
-LONGEST_CADENCE = 6  # frames between the repeats of a padded rate
 
 
 class Change:
@@ -24,7 +20,8 @@ class Change:
 
     def __init__(self, first: Frame, second: Frame) -> None:
         self.pictures = first.reduced, second.reduced
-        self.blocks = _block_means(np.square(np.subtract(*self.pictures, dtype=np.float32)))
+        self.scenes = first.thumbnail, second.thumbnail
+        self.blocks = block_means(np.square(np.subtract(*self.pictures, dtype=np.float32)), BLOCK)
         self.energy, self.peak = float(self.blocks.mean()), float(self.blocks.max())
 
     @property
@@ -41,22 +38,33 @@ class Change:
         first, second = (picture.astype(np.float32) for picture in self.pictures)
         slopes = np.gradient(first + second)
         explained = sum(
-            _block_means(slope * (second - first)) ** 2 / (_block_means(slope * slope) + 4) for slope in slopes
+            block_means(slope * (second - first), BLOCK) ** 2 / (block_means(slope * slope, BLOCK) + 4)
+            for slope in slopes
         )
         return bool(np.mean(explained) > 0.85 * self.energy + 0.002)
+
+    @cached_property
+    def lighting(self) -> float:
+        """The gain in brightness and contrast, if that makes most of the change; else 0."""
+        first, second = (scene[0] for scene in self.scenes)
+        gains = np.array([second.mean() - first.mean(), second.std() - first.std()])
+        return float(gains.sum()) if gains @ gains > max(0.5 * np.square(second - first).mean(), 4) else 0
 
     def is_repeat(self, flanks: list[Change]) -> bool:
         """Coding noise is far weaker than the motion on either side, and is strong only where that motion is."""
         if not self.could_be_noise or not all(flank.is_motion and flank.energy > 5 * self.energy for flank in flanks):
+            return False
+        if not (flanks := _evidence(flanks)):
             return False
         allowed = 6 + 50 * self.energy + 0.3 * np.max([flank.blocks for flank in flanks], 0)
         is_negligible = 300 * self.energy < min(flank.energy for flank in flanks)
         return bool((self.blocks < allowed).all()) and (is_negligible or not self.is_shift)
 
 
-def _block_means(values: np.ndarray) -> np.ndarray:
-    rows = values.reshape(-1, BLOCK, values.shape[1]).sum(1)
-    return np.einsum("rcb->rc", rows.reshape(len(rows), -1, BLOCK)) / BLOCK**2
+def _evidence(flanks: list[Change]) -> list[Change]:
+    """A flash is no sign that the frames beside it stand still: the dark hides their motion. A fade is one."""
+    is_fade = len(flanks) == 2 and flanks[0].lighting * flanks[1].lighting > 0
+    return flanks if is_fade else [flank for flank in flanks if not flank.lighting]
 
 
 def without_repeats(frames: Iterable[Frame], rate: Fraction) -> Iterator[Frame]:
@@ -78,36 +86,3 @@ def without_repeats(frames: Iterable[Frame], rate: Fraction) -> Iterator[Frame]:
         while len(held) > most + 1 or not all(step and step.could_be_noise for _, step in held[1:]):
             yield held.pop(0)[0]
     yield from (frame for frame, _ in held)
-
-
-def evened(frames: Iterable[Frame]) -> Iterator[Frame]:
-    """Space frames evenly where repeats only padded the rate, as from 24 to 30 frames a second.
-
-    A dropped frame looks similar, but there the gap holds twice the motion and the times are right.
-    """
-    cycle: list[Frame] = []
-    previous: Frame | None = None
-    for frame in frames:
-        if len(cycle) > 1 and cycle[-1].repeats > cycle[-2].repeats:
-            yield from _respaced(cycle, frame)
-            cycle = [frame]
-        elif previous is None or (not cycle and previous.repeats) or 0 < len(cycle) < LONGEST_CADENCE:
-            if len(cycle) == 1 and cycle[0].repeats > frame.repeats:
-                yield cycle.pop()
-            cycle.append(frame)
-        elif frame.repeats and all(held.repeats == frame.repeats for held in cycle):
-            yield from cycle
-            cycle = [frame]
-        else:
-            yield from (*cycle, frame)
-            cycle = []
-        previous = frame
-    yield from cycle
-
-
-def _respaced(cycle: list[Frame], following: Frame) -> list[Frame]:
-    *short, long = (float(np.abs(b.thumbnail - a.thumbnail).mean()) for a, b in pairwise([*cycle, following]))
-    if len({frame.repeats for frame in cycle[:-1]}) > 1 or long > 1.25 * fmean(short):
-        return cycle
-    step = (following.time - cycle[0].time) / len(cycle)
-    return [replace(frame, time=cycle[0].time + place * step) for place, frame in enumerate(cycle)]

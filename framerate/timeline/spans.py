@@ -8,8 +8,9 @@ from fractions import Fraction
 
 from framerate.core.frames import Frame, Neighbour, Span
 from framerate.core.streams import in_context
+from framerate.timeline.cadence import evened
 from framerate.timeline.cuts import with_cuts
-from framerate.timeline.repeats import Change, evened, without_repeats
+from framerate.timeline.repeats import Change, without_repeats
 
 # No decision here looks further than this many source frames, so a reader that starts that much
 # early gives the same spans as one that starts at the top.
@@ -18,10 +19,12 @@ LONGEST_STEP = Fraction(1, 4)  # seconds; a longer gap in a variable rate is a p
 MOST_UNEVEN = 4  # a neighbour further or nearer than this ratio says nothing about the pair
 
 
-def spans(frames: Iterable[Frame], rate: Fraction, *, find_cuts: bool, keep_repeats: bool) -> Iterator[Span]:
-    """Spans that cover the video without a gap, the last one holding its last frame."""
+def spans(
+    frames: Iterable[Frame], rate: Fraction, *, find_cuts: bool, keep_repeats: bool, origin: Fraction = Fraction(0)
+) -> Iterator[Span]:
+    """Spans that cover the video without a gap, the last one holding its last frame. The output begins at `origin`."""
     if not keep_repeats:
-        frames = evened(without_repeats(frames, rate))
+        frames = evened(without_repeats(frames, rate), origin)
     marked = with_cuts(frames) if find_cuts else ((frame, False) for frame in frames)
     for earlier, current, later in in_context(_plain_spans(marked, 1 / rate), 1, 1):
         assert current is not None
@@ -68,10 +71,20 @@ def until(frames: Iterable[Frame], end: Fraction) -> Iterator[Frame]:
         yield frame
 
 
-def looped(source: Iterable[Span], start: Fraction, opening: Frame | None) -> Iterator[Span]:
-    """The final hold turned into motion towards `opening`: by default, the frame shown at `start`."""
-    for span, following in in_context(source, 0, 1):
+def looped(source: Iterable[Span], start: Fraction, opening: Frame | None, *, keep_repeats: bool) -> Iterator[Span]:
+    """The final hold turned into motion towards `opening`: by default, the frame shown at `start`.
+
+    Where the last frame is that one again, the loop is closed already, and the hold is left out.
+    """
+    for earlier, span, following in in_context(source, 1, 1):
         assert span is not None
         if opening is None and span.end > start:
             opening = span.first
-        yield span if following or opening is None else replace(span, second=replace(opening, time=span.end))
+        if following or opening is None:
+            yield span
+        elif keep_repeats or span.start <= start or not _closes_loop(earlier, opening):
+            yield replace(span, second=replace(opening, time=span.end))
+
+
+def _closes_loop(span: Span | None, opening: Frame) -> bool:
+    return bool(span and span.second and Change(span.second, opening).is_repeat([Change(span.first, span.second)]))

@@ -78,3 +78,9 @@ def test_limits():
         framerate.up("wide.y4m", "out.mkv", model="blend")
     with pytest.raises(framerate.UsageError, match="limit of 50"):
         framerate.up(clips.chart(), "out.gif", fps=60, model="blend")
+
+
+def test_damage_past_the_end_does_not_matter():
+    clips.chart("in.mkv", 4, 10, f"{NOISY} -c:v ffv1")
+    os.truncate("in.mkv", Path("in.mkv").stat().st_size * 6 // 10)
+    assert clips.up("in.mkv", "out.mkv", end="2.2").output_frames == 44

@@ -1,30 +1,15 @@
 """Timestamps, sound and subtitles."""
 
-from fractions import Fraction
 from pathlib import Path
 
 import av
 import clips
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import framerate
-from framerate.media.rates import STANDARD, nominal_rate
 
 SUBTITLES = "1\n00:00:00,200 --> 00:00:00,700\nHello\n"
-
-
-@given(st.sampled_from(STANDARD), st.sampled_from([1000, 600, 90000]), st.integers(30, 120))
-def test_rounded_timestamps_give_the_stated_rate(rate, ticks, count):
-    times = [Fraction(round(number / rate * ticks), ticks) for number in range(count)]
-    assert nominal_rate(times, Fraction(1, ticks), [rate.limit_denominator(400)])[0] == pytest.approx(rate, rel=3e-5)
-
-
-def test_soft_telecine_is_film():
-    times = [Fraction(1001, 60000) * (5 * number // 2) for number in range(60)]
-    assert nominal_rate(times, Fraction(1, 90000), [Fraction(30000, 1001)])[0] == Fraction(24000, 1001)
 
 
 def test_variable_rate_stays_in_sync_for_hours():

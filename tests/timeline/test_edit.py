@@ -1,6 +1,7 @@
 """Cuts, repeats and pauses, through real lossy files."""
 
 from contextlib import closing
+from fractions import Fraction
 from pathlib import Path
 
 import clips
@@ -48,7 +49,7 @@ def test_what_is_no_cut(picture):
 @pytest.mark.parametrize(("cuts", "mixes"), [("auto", False), ("off", True)])
 @pytest.mark.parametrize("shutter", [None, 360])
 def test_shots_do_not_mix(cuts, mixes, shutter):
-    shots = [scenes.pan(0, seed=seed) for seed in (0, 1)]
+    shots = [scenes.pan(0, seed=seed)[::4, ::4] for seed in (0, 1)]
     made = clips.greys(converted([shots[n >= 4] for n in range(8)], factor=3, cuts=cuts, shutter=shutter))
     assert (max(min(np.abs(picture - shot).mean() for shot in shots) for picture in made) > 6) == mixes
 
@@ -93,3 +94,46 @@ def test_a_gap_in_a_screen_recording_is_held():
     places = clips.spots("out.mkv")
     assert len(places) == 124
     assert places[10:111] == pytest.approx(45, abs=0.01)
+
+
+@pytest.mark.parametrize(("lit", "period"), [(1, 2), (1, 4), (3, 4), (2, 7)])
+@pytest.mark.parametrize("dark", [0.06, 0.5])
+def test_a_strobe_makes_neither_repeats_nor_cuts(lit, period, dark):
+    pictures = [scenes.pan(n, (192, 108)) * (1 if n % period < lit else dark) for n in range(16)]
+    result = clips.up(clips.write("in.mp4", pictures, options=LOSSY), "out.mkv")
+    assert (result.cuts, result.repeats) == (0, 0)
+
+
+def test_a_cut_into_the_dark_is_one_and_a_fade_may_be_on_twos():
+    def edit(pictures):
+        result = clips.up(clips.write("in.mkv", pictures), "out.mkv", overwrite=True)
+        return result.cuts, result.repeats
+
+    assert edit([scenes.pan(n, (192, 108), seed=int(n > 4)) * (0.3 if n > 4 else 1) for n in range(10)]) == (1, 0)
+    assert edit([scenes.pan(n // 2, (192, 108)) * (1 - n // 2 / 10) for n in range(11)])[1] >= 4
+
+
+@pytest.mark.parametrize(("film", "padded"), [(24, 30), (25, 30), (24, 60)])
+@pytest.mark.parametrize("phase", range(5))
+def test_padded_film_gets_its_own_frames_back(film, padded, phase):
+    shown = [(n + phase) * film // padded for n in range(padded)]
+    clips.write("in.mkv", [clips.spot(16 + 3 * number) for number in shown], padded)
+    clips.up("in.mkv", "out.mkv", fps=film)
+    numbers = (clips.spots("out.mkv")[2:-2] - 16) / 3
+    assert numbers == pytest.approx(numbers.round(), abs=0.01)
+    assert np.diff(numbers) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(("keep_repeats", "count"), [(False, 24), (True, 26)])
+def test_a_loop_that_is_closed_already_does_not_stall(keep_repeats, count):
+    pictures = [clips.spot(30 + 6 * min(n, 12 - n)) for n in range(13)]
+    places = clips.spots(converted(pictures, loop=True, keep_repeats=keep_repeats))
+    assert len(places) == count
+    assert (np.abs(places - np.roll(places, 1)).min() > 2) != keep_repeats
+
+
+def test_counts_of_cuts_and_repeats_add_up_over_chunks():
+    pictures = [scenes.pan(n % 30 // 2 * 4, (64, 36), seed=n // 30) for n in range(149)]
+    whole = clips.up(clips.write("in.mkv", pictures), "whole.mkv", factor=Fraction(1, 2))
+    chunked = clips.up("in.mkv", "chunked.mkv", device="cpu,cpu")
+    assert (whole.cuts, whole.repeats) == (chunked.cuts, chunked.repeats) == (4, 74)
