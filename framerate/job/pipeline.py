@@ -43,8 +43,7 @@ def pictures(
     depth = min(max(QUEUE_BYTES // info.layout.frame_bytes, 1), 8) if in_threads else 0
     interpolator = model.for_video(info.layout, info.colour, settings.tile)
     begin = max(clock.source_time((first - 1) / clock.rate), clock.start)
-    end = clock.source_time(last / clock.rate) if last else info.duration
-    interpolator.expect(float((end - begin) * info.rate) if end else math.inf)
+    ratio = clock.rate * max(factor for _, factor in clock.ramp) / info.rate
 
     def counted(edit: Iterator[Span]) -> Iterator[Span]:
         shot = None
@@ -59,11 +58,12 @@ def pictures(
 
     def made() -> Iterator[Planes]:
         with closing(ahead(_spans(source, clock, settings, begin, on_read), depth)) as edit:
-            numbered = interpolator.pictures(moments(counted(edit), clock, first, last, settings.shutter, info.rate))
+            wanted = moments(counted(edit), clock, first, last, settings.shutter, info.rate)
+            numbered = interpolator.pictures(wanted, ratio, on_device=bool(settings.shutter))
             if settings.shutter:
                 from framerate.engine.shutter import exposed  # needs torch
 
-                yield from exposed(numbered, info.layout, info.colour, model.device)
+                yield from exposed(numbered, info.layout, info.colour, model.device, interpolator.turn)
             else:
                 yield from (planes for _, planes in numbered)
 
