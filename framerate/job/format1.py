@@ -58,6 +58,7 @@ CONTAINERS: dict[str, dict[str, Any]] = {
         "video": ("libx264", "libx265", "prores_ks", "png", "ffv1"),
         "other_video": ("libx264rgb", "mpeg4", "qtrle"),
     },
+    "matroska": {"other_video": ("libsvtav1", "libvpx-vp9", "libx264rgb", "prores_ks", "utvideo")},
     "webm": {"video": ("libvpx-vp9",), "other_video": ("libsvtav1", "libvpx")},
 }
 NVENC_OPTIONS = {"rc": "vbr", "cq": "19", "b": "0", "preset": "p4"}

@@ -80,7 +80,7 @@ CONTAINERS = {
         "matroska",
         ".mkv",
         (*X26X, "ffv1", "libvpx-vp9"),
-        (*MODERN, "libx264rgb", "prores_ks", "utvideo"),
+        (*MODERN, "libx264rgb", "prores_ks"),
         ("aac", "flac"),
         "ass",
         keeps_rotation=True,

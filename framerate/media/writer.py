@@ -61,7 +61,7 @@ class Writer:
         self.is_pictures, self.is_file = container.muxer == PICTURES, path not in (None, STDIO)
         target = io.BytesIO() if path is None or self.is_pictures else "pipe:1" if path == STDIO else f"file:{path}"
         muxer = "image2pipe" if self.is_pictures else container.muxer
-        self.output = av.open(target, "w", muxer, container_options=self._muxer_options(source))
+        self.output = av.open(target, "w", muxer, container_options=self._muxer_options(source, settings))
         try:
             stream = self.output.add_stream(format.encoding.encoder, format.rate)
         except ValueError as error:
@@ -89,8 +89,8 @@ class Writer:
             self.handler = playback_intent.padded_handler(stream.metadata.get("handler_name", "VideoHandler"))
             stream.metadata["handler_name"] = self.handler
 
-    def _muxer_options(self, source: Source) -> dict[str, str]:
-        container, plays, path = self.format.container, self.format.info.plays, self.path
+    def _muxer_options(self, source: Source, settings: Settings) -> dict[str, str]:
+        container, plays, path = self.format.container, 0 if settings.loop else self.format.info.plays, self.path
         options = {"strict": "unofficial"}
         if path == STDIO:  # a player gets each frame at once, without waiting for the next subtitle
             options |= {"flush_packets": "1", "max_interleave_delta": str(max(1, int(10**6 / self.format.rate)))}

@@ -97,6 +97,7 @@ def test_a_gif_plays_as_often_as_it_did(loop, in_webp):
     clips.chart("in.gif", 0.3, 10, f"-loop {-1 if loop is None else loop}")
     assert animation(up("in.gif").output)[2] == loop
     assert animation(up("in.gif", format="webp").output)[2] == in_webp
+    assert animation(up("in.gif", "ever.gif", loop=True).output)[2] == 0
 
 
 def test_a_bare_up_gives_a_gif_the_most_it_plays():

@@ -57,6 +57,7 @@ def test_projection_and_stereo_layout(name, codec):
         assert lost == ["the spherical projection", "the stereoscopic layout"]
     else:
         assert (lost, info(name).spherical, info(name).stereo) == ([], before.spherical, before.stereo)
+        assert info(name).aspect == 1
 
 
 def caption_codes(name):
