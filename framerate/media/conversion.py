@@ -6,14 +6,23 @@ from dataclasses import replace
 
 import av
 import numpy as np
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import VideoReformatter
 
 from framerate.core.frames import Colour, Layout, Planes
 from framerate.media.codecs import Encoding
-from framerate.media.pixels import BT709, UNSPECIFIED, describe, for_display, frame_of, planar_name, planes_of, tag
+from framerate.media.pixels import (
+    BT709,
+    SCALER_MATRICES,
+    UNSPECIFIED,
+    describe,
+    for_display,
+    frame_of,
+    planar_name,
+    planes_of,
+    tag,
+)
 
 COPY_THEIR_INPUT = ("libx264", "h264_nvenc", "hevc_nvenc", "av1_nvenc")  # so any planes will do, however aligned
-SCALER_MATRICES = {1: Colorspace.ITU709, 5: Colorspace.ITU601, 9: Colorspace.BT2020}
 
 
 class Converter:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from framerate.core.errors import UsageError
 from framerate.core.settings import Settings
 from framerate.media.containers import VIDEO_SUFFIXES, is_pattern
 from framerate.media.demux import HEAD, Origin, is_animated_webp
@@ -37,14 +38,24 @@ def open_input(path: Path, settings: Settings, *, gpu: str | None = None, known:
     """`known` is the `info` of an earlier opening with the same settings, which saves surveying it again."""
     with reading_errors(), ExitStack() as on_failure:
         if is_sequence(path):
+            _check_scan(settings)
             files = pictures_in(path)
             return PictureSequence(files, settings.input_fps, salvage=settings.salvage, places=places_of(files))
         origin = Origin(path)
         on_failure.callback(origin.close)
-        is_webp = is_animated_webp(origin.head)
-        source = AnimatedWebP(origin, settings) if is_webp else VideoFile(origin, settings, gpu, known)
+        source: Source
+        if is_animated_webp(origin.head):
+            _check_scan(settings)
+            source = AnimatedWebP(origin, settings)
+        else:
+            source = VideoFile(origin, settings, gpu, known)
         on_failure.pop_all()
         return source
+
+
+def _check_scan(settings: Settings) -> None:
+    if settings.scan not in ("auto", "progressive"):
+        raise UsageError(f"--scan {settings.scan} is for video files; pictures are taken as whole frames")
 
 
 def open_source(path: Path, *, salvage: bool = False, gpu: str | None = None) -> Source:

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from framerate.core.errors import InputError
 from framerate.core.frames import Colour, Frame, Layout, Planes
@@ -15,6 +15,7 @@ from framerate.core.frames import Colour, Frame, Layout, Planes
 SUBSAMPLINGS = {(1, 1): "444", (2, 1): "422", (2, 2): "420", (1, 2): "440", (4, 1): "411", (4, 4): "410"}
 LIMITED, FULL = 1, 2
 RGB_MATRIX, BT709, UNSPECIFIED = 0, 1, 2
+SCALER_MATRICES = {1: Colorspace.ITU709, 5: Colorspace.ITU601, 6: Colorspace.ITU601, 9: Colorspace.BT2020}
 LINEAR, SRGB = 8, 13
 THUMBNAIL = (64, 36)
 LARGEST_HALF = 65504
@@ -131,11 +132,17 @@ class Unpacker:
         layout = self.layout
         if layout.is_float and _is_float(frame.format.name):
             return _float_planes(frame, layout)
-        if frame.format.name not in self.formats or (frame.width, frame.height) != (layout.width, layout.height):
-            levels = colour_of(frame).range
+        own, usual = colour_of(frame), self.colour
+        levels, matrix = own.range, None
+        if layout.family == "yuv":  # a broadcast may go from standard to high definition
+            levels = usual.range if own.range and usual.range else levels
+            if own.matrix != usual.matrix and own.matrix in SCALER_MATRICES:
+                matrix = SCALER_MATRICES.get(usual.matrix)
+        is_ready = frame.format.name in self.formats and (frame.width, frame.height) == (layout.width, layout.height)
+        if not is_ready or matrix or levels != own.range:
             frame = self.planar.reformat(
-                frame, layout.width, layout.height, planar_name(layout),
-                interpolation="LANCZOS", src_color_range=levels, dst_color_range=levels,
+                frame, layout.width, layout.height, planar_name(layout), dst_colorspace=matrix,
+                interpolation="LANCZOS", src_color_range=own.range, dst_color_range=levels,
             )  # fmt: skip
         return planes_of(frame, layout.dtype)
 

@@ -67,7 +67,7 @@ class Surveyor:
 
         self.count = self.stamped = self.next_sample = 0  # of packets
         self.first_stamp: int | None = None
-        self.last_stamp = 0  # at which the latest frame ends
+        self.last = (0, 0)  # the latest frame's timestamp and duration
         self.zero: Fraction | None = None
         self.is_whole = False
         self.shapes: list[Sighting] = []
@@ -99,7 +99,7 @@ class Surveyor:
                 if stamp is not None and not packet.is_discard:
                     self.meter.add(stamp)
                     self.first_stamp = stamp if self.first_stamp is None else min(self.first_stamp, stamp)
-                    self.last_stamp = max(self.last_stamp, stamp + (packet.duration or 0))
+                    self.last = max(self.last, (stamp, packet.duration or 0))
                     if longest is not None and stamp - self.first_stamp > longest and self.shapes:
                         self.is_whole = False
                         return
@@ -126,6 +126,8 @@ class Surveyor:
                     return
 
         for frame in self.decoder.run(fed(), lambda: None):
+            if frame.is_corrupt and self.shapes:
+                continue  # its size may be nonsense
             if not stamps:
                 self._note(frame, since)
                 if may_have_fields(frame, self.header.rates, self.container):
@@ -168,7 +170,9 @@ class Surveyor:
         zero = zero if is_timed else Fraction(0)
         duration = header.duration
         if self.is_whole:
-            duration = max(self.last_stamp * self.tick - zero, 1 / pace.rate) if is_timed else self.count / pace.rate
+            last, lasting = (ticks * self.tick for ticks in self.last)
+            duration = max(last - zero, Fraction(0)) + (lasting or 1 / pace.rate)
+            duration = duration if is_timed else self.count / pace.rate
 
         scan, order, briskest = usual_scan(self.samples, pace)
         scan, briskest = forced_scan or scan, forced_scan or briskest

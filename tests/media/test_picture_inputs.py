@@ -105,6 +105,11 @@ def test_rounded_durations_give_a_whole_rate():
     assert inputs.info(animation("in.webp", [33, 34, 33] * 4)).rate == 30
 
 
+def test_pictures_have_no_fields():
+    with pytest.raises(framerate.UsageError, match="--scan"):
+        inputs.info(animation("in.webp", [50] * 2), scan="interlaced")
+
+
 def test_a_truncated_webp_is_damage():
     os.truncate(animation("in.webp", [50] * 6), Path("in.webp").stat().st_size // 2)
     with pytest.raises(framerate.DamageError):

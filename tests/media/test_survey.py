@@ -75,6 +75,19 @@ def test_another_shape_gets_black_bars(size, aspect, shown):
     assert [lit(frame) for frame in frames] == [shown] * 10 + [(128, 72)] * 20 + [shown] * 10 + [(128, 72)] * 10
 
 
+def test_standard_definition_takes_the_colours_of_the_high():
+    for name, size, tags in (("sd.ts", "64x36", "smpte170m:out_range=pc"), ("hd.ts", "128x72", "bt709:out_range=tv")):
+        red = f"color=0xc83214:s={size}:d=0.2,format=rgb24,scale=out_color_matrix={tags},format=yuv420p"
+        clips.ffmpeg(f"-f lavfi -i {red} -c:v libx264 {name}")
+    first, *_, last = inputs.read(inputs.joined("in.ts", "sd.ts", "hd.ts"))
+    assert [plane.mean() for plane in first.planes] == pytest.approx([plane.mean() for plane in last.planes], abs=2)
+
+
+def test_dv_states_its_aspect_in_its_frames():
+    clips.chart("in.avi", 0.1, 25, "-vf setdar=16/9 -c:v dvvideo -pix_fmt yuv420p", size="720x576")
+    assert inputs.info("in.avi").aspect == Fraction(64, 45)
+
+
 def test_chunks_do_not_survey_again(monkeypatch):
     surveys, info = [], survey.Surveyor.info
     monkeypatch.setattr(survey.Surveyor, "info", lambda *given: surveys.append(info(*given)) or surveys[-1])
