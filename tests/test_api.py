@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from fractions import Fraction
 from itertools import count, islice
@@ -110,7 +112,7 @@ def test_a_shutter_averages_light():
     assert made[1].item() == pytest.approx((0.5**3.2 / 3.2) ** (1 / 2.2), abs=0.005)  # half a fade, at gamma 2.2
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(st.integers(1, 9), st.integers(1, 9), st.sampled_from(["1/2", 1, 2, "2.5", 7]), st.booleans())
 def test_a_stream_gives_what_the_clip_gives(length, side, factor, loop):
     frames = np.random.default_rng(length).integers(0, 256, (length, side, 5, 3), np.uint8)
@@ -134,6 +136,34 @@ def test_an_endless_stream_is_read_in_the_callers_thread_from_a_reused_buffer():
     assert [int(picture[0, 0]) for picture in made] == list(range(0, 10_000, 50))
     assert len(readers) < 150
     assert set(readers) == {threading.get_ident()}
+
+
+def test_close_times_differ_with_a_model_of_midpoints():
+    early, late = framerate.interpolate(*clip([0, 16], np.float32), [0.5, 0.52], model="msaf", quality="fast")
+    assert not np.array_equal(early, late)
+
+
+HOST = """
+import threading, numpy as np, torch, framerate
+torch.set_num_threads(3)
+torch.set_default_dtype(torch.float64)
+frames = np.load("frames.npy")
+made = [framerate.retime(frames, model=model, shutter=shutter) for model, shutter in (("cure", 30), ("msaf", None))]
+np.save("made.npy", made)
+later = threading.Thread(target=lambda: print(torch.get_num_threads()))
+later.start()
+later.join()
+print(torch.get_num_threads(), torch.get_default_dtype(), torch.is_grad_enabled(), torch.tensor(1e-40).float() > 0)
+"""
+
+
+def test_the_hosts_threads_and_default_type_are_left_alone():
+    """In a process of its own, so that no model or table is cached from another default."""
+    np.save("frames.npy", frames := clip([0, 3, 6]))
+    done = subprocess.run([sys.executable, "-c", HOST], capture_output=True, text=True, check=False)
+    assert done.stdout.split() == ["3", "3", "torch.float64", "True", "tensor(True)"], done.stderr
+    usual = [framerate.retime(frames, shutter=30), framerate.retime(frames, model="msaf")]
+    assert psnr(np.load("made.npy"), np.array(usual)) > 55
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,13 @@ MODELS = {
             QUALITIES,
             "any, from the nearest midpoints",
         ),
+        Entry(
+            "rife",
+            "RIFE 4.25 or 4.26, by its authors; you bring their flownet.pkl as --weights",
+            "framerate.engine.rife:load",
+            "brought",
+            ("fast", DEFAULT_QUALITY),
+        ),
         Entry("blend", "a cross-fade, with no network", "framerate.engine.loading:blend", "none"),
     )
 }

@@ -74,7 +74,7 @@ class Interpolator(ABC):
         made = iter((self.left_on_device if on_device else self.between)(new) if new else ())
         return [(number, next(made) if t and span in moving else span.first.planes) for number, span, t in moments]
 
-    def _tasks(self, moments: Iterable[tuple[int, Span, Fraction]]) -> Iterator[list[tuple[int, Span, Fraction]]]:
+    def tasks(self, moments: Iterable[tuple[int, Span, Fraction]]) -> Iterator[list[tuple[int, Span, Fraction]]]:
         """Runs of moments, which split a span only if it has too many."""
         task: list[tuple[int, Span, Fraction]] = []
         spans = 0
@@ -97,7 +97,7 @@ class Interpolator(ABC):
         pool = ThreadPoolExecutor(self.workers, initializer=self.start_worker)
         running: deque[Future[list[tuple[int, Planes]]]] = deque()
         try:
-            for task in self._tasks((number, span, self.makeable(t, ratio)) for number, span, t in moments):
+            for task in self.tasks((number, span, self.makeable(t, ratio)) for number, span, t in moments):
                 running.append(pool.submit(self._task, task, on_device))
                 if len(running) > self.workers:
                     yield from running.popleft().result()

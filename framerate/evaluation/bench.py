@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain, cycle, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +26,14 @@ from framerate.core.frames import Frame, Planes
 from framerate.core.settings import Settings
 from framerate.engine.loading import load_model
 from framerate.evaluation import metrics
+from framerate.evaluation.operators import operators_per_frame
 from framerate.evaluation.sample import write_sample
+from framerate.evaluation.swinging import swinging, swinging_moments
 from framerate.job.plan import clock_for
 from framerate.media.containers import named_container
 from framerate.media.info import VideoInfo
 from framerate.media.opening import open_source
 from framerate.media.trials import video_format
-from framerate.timeline.schedule import moments
-from framerate.timeline.spans import spans
 
 Size = tuple[int, int]
 RATE = 30
@@ -78,14 +78,9 @@ def _held(clip: Path) -> tuple[list[Frame], VideoInfo]:
 
 def _made(held: list[Frame], count: int, info: VideoInfo, settings: Settings) -> Iterator[Planes]:
     """The model's output for `count` source frames."""
-    swinging = islice(cycle(chain(held, held[-2:0:-1])), count)
-    frames = (replace(frame, time=Fraction(number, RATE)) for number, frame in enumerate(swinging))
-    edit = spans(frames, info.rate, find_cuts=False, keep_repeats=True)
-    interpolator = load_model(settings).for_video(info.layout, info.colour, None)
-    return (
-        planes
-        for _, planes in interpolator.pictures(moments(edit, clock_for(settings, info), 0, None, None, info.rate))
-    )
+    interpolator, clock = load_model(settings).for_video(info.layout, info.colour, None), clock_for(settings, info)
+    made = interpolator.pictures(swinging_moments(held, count, info, clock), clock.rate / info.rate)
+    return (planes for _, planes in made)
 
 
 def _timed(clip: Path, settings: Settings) -> dict[str, Any]:
@@ -102,7 +97,7 @@ def _timed(clip: Path, settings: Settings) -> dict[str, Any]:
     container, rate = named_container("mp4"), clock_for(settings, info).rate
     format = video_format(info, container, settings, rate, model.cuda_index)
     samples = list(islice(_made(held, HELD, info, settings), 2 * HELD))
-    pictures = islice(cycle(chain(samples, samples[-2:0:-1])), result.output_frames)
+    pictures = swinging(samples, result.output_frames)
     with closing(open_source(clip, gpu=model.cuda_index)) as source:
         stages = {
             "decode": _seconds(source.frames()),
@@ -115,7 +110,8 @@ def _timed(clip: Path, settings: Settings) -> dict[str, Any]:
         f"{stage}_fps": round(new / seconds, 1) for stage, seconds in (stages | {"whole": result.seconds}).items()
     }
     row = _heading(settings, info) | {"factor": float(factor)}
-    return row | speeds | {"limit": max(stages, key=stages.__getitem__)} | memory
+    limit = max(stages, key=stages.__getitem__)
+    return row | speeds | {"limit": limit, "operators": operators_per_frame(held, info, settings)} | memory
 
 
 def _heading(settings: Settings, info: VideoInfo) -> dict[str, Any]:

@@ -9,9 +9,11 @@ from itertools import chain
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from framerate.core.errors import UsageError
 from framerate.core.frames import Frame, Planes, Span
-from framerate.core.settings import Settings
+from framerate.core.settings import MAX_FACTOR, Settings
 from framerate.engine.loading import Model, load_model
 from framerate.job.array_kinds import Kind, is_array
 from framerate.job.pipeline import pictures
@@ -32,7 +34,9 @@ def between(first: Any, second: Any, times: Any, settings: Settings) -> Any:
     span = Span(start.time, end.time, start, end)
     interpolator = _model(settings, kind).for_video(array_layout(arrays[0]), SRGB, settings.tile)
     wanted = sorted((Fraction(float(t)), place) for place, t in enumerate(listed) if t < 1)
-    made = dict(interpolator.pictures((place, span, t) for t, place in wanted))
+    gaps = np.diff(np.unique([0, 1, *(float(t) for t, _ in wanted)]))
+    ratio = Fraction(round(1 / max(gaps.min(), 1 / MAX_FACTOR)))  # a model of midpoints must tell the times apart
+    made = dict(interpolator.pictures(((place, span, t) for t, place in wanted), ratio))
     frames = [kind.given(made.get(place, end.planes)) for place in range(len(listed))]
     return frames if isinstance(times, Iterable) else frames[0]
 

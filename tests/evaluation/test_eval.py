@@ -89,3 +89,4 @@ def test_bench_names_the_limit():
     speeds = {stage: row[f"{stage}_fps"] for stage in ("decode", "model", "encode")}
     assert speeds[row["limit"]] == min(speeds.values())
     assert row["memory_mb"] > 0
+    assert row["operators"] is None

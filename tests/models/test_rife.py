@@ -3,16 +3,24 @@
 import math
 import os
 import zlib
+from contextlib import closing
 from pathlib import Path
 
+import clips
 import numpy as np
 import pytest
 import safetensors.torch
+import scenes
 import torch
 
+import framerate
 from framerate import ModelError
 from framerate.core.registry import MODELS
+from framerate.evaluation.operators import operators_per_frame
+from framerate.media.opening import open_source
+from framerate.media.pixels import describe, planes_of
 from framerate.models.rife import load_rife, tensor_shapes
+from framerate.models.sampling import centres, pixel_size, sample
 
 CPU = torch.device("cpu")
 # What vs-rife 5.7.0's network of 4.25 gives for `stand_in` and `pair` at t = 0.3: see `probes`.
@@ -92,3 +100,57 @@ def test_other_files_are_refused():
     for name, reason in (reasons | {"nan.pkl": "damaged", "cut.pkl": "readable", "page.pkl": "readable"}).items():
         with pytest.raises(ModelError, match=reason):
             motion(name)
+
+
+@pytest.fixture
+def panning():
+    """A file that always finds the scene 4 pixels to either side, and takes three quarters from the first frame."""
+    state = {key: torch.zeros_like(value) for key, value in stand_in().items()}
+    state["block4.lastconv.0.bias"][:20] = torch.tensor([-4, 0, 4, 0, math.log(3)]).repeat_interleave(4)
+    torch.save(state, "flownet.pkl")
+    return {"model": "rife", "weights": "flownet.pkl"}
+
+
+@pytest.mark.parametrize("pixel_format", ["yuv420p", "yuva444p10le", "gbrp16le", "gray"])
+def test_flows_and_mask_are_followed_on_the_sources_own_planes(panning, pixel_format):
+    noisy = "testsrc2=s=72x40:r=24:d=0.08,format=yuva444p,noise=alls=30:allf=t"
+    clips.ffmpeg(f"-f lavfi -i {noisy} -pix_fmt {pixel_format} -c:v ffv1 in.mkv")
+    framerate.up("in.mkv", "out.mkv", lossless=True, cuts="off", **panning)
+    frames = clips.frames("out.mkv")[:3]
+    assert frames[1].format.name == pixel_format
+    layout = describe(pixel_format, 72, 40)
+    for first, made, second in zip(*(planes_of(frame, layout.dtype) for frame in frames), strict=True):
+        step = 4 * made.shape[1] // 72
+        expected = 0.75 * first[:, : -2 * step] + 0.25 * second[:, 2 * step :]
+        assert np.abs(made[:, step:-step] - expected).max() <= 0.5 + layout.peak / 400  # the mask may be in 16 bits
+
+
+@pytest.mark.parametrize(("quality", "coarser"), [("standard", 1), ("fast", 2)])
+def test_frames_in_memory_are_what_the_network_says(quality, coarser):
+    torch.save(stand_in(), "flownet.pkl")
+    flows, share = (field[..., :70, :100] for field in motion("flownet.pkl", coarser))
+    earlier, later = (
+        sample(frame, centres(frame) + flow * pixel_size(frame))
+        for frame, flow in zip(pair(), flows.chunk(2, 1), strict=True)
+    )
+    frames = [frame[0].permute(1, 2, 0) for frame in (*pair(), torch.lerp(later, earlier, share))]
+    made = framerate.interpolate(*frames[:2], 0.3, model="rife", weights="flownet.pkl", quality=quality, device="cpu")
+    assert (made - frames[2]).square().mean() < 1e-5
+
+
+def test_eval_sets_it_beside_a_shipped_model(panning):
+    clips.write("in.mkv", [scenes.pan(8 - 4 * n, (96, 48)) for n in range(3)])
+    done = clips.call("eval in.mkv --model rife --weights flownet.pkl --model cure --model blend --json")
+    scores = {row["model"]: row["psnr"] for row in clips.rows(done)}
+    assert min(scores["rife"], scores["cure"]) > scores["blend"] + 3
+
+
+def test_bench_counts_its_operators(panning):
+    with closing(open_source(Path(clips.chart(size="64x48")))) as source:
+        count = operators_per_frame(list(source.frames()), source.info, framerate.Settings.parse(**panning))
+    assert 5 * 29 < count < 400  # each stage has 11 convolutions, 10 activations and 8 sums
+
+
+def test_it_needs_its_file():
+    done = clips.call("up in.mkv --model rife")
+    assert (done.returncode, "--weights" in done.stderr) == (2, True)
