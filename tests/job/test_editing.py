@@ -54,8 +54,8 @@ def test_shutter_blurs_along_the_motion_in_linear_light(degrees):
     def bar(time):
         return np.tile(np.clip(12 - np.abs(np.arange(192) - 30 - 16 * time), 0, 1) * 200 + 30, (64, 1))
 
-    clips.write("in.mkv", [bar(number) for number in range(7)])
-    framerate.up("in.mkv", "out.mkv", factor=1, shutter=degrees)
+    clips.write("in.mkv", [bar(number / 16) for number in range(7 * 16)], 16)  # so close that a cross-fade is exact
+    clips.up("in.mkv", "out.mkv", fps=1, shutter=degrees)
     exposure = [bar(3 + moment) for moment in np.linspace(-0.5, 0.5, 201) * degrees / 360]
     in_light = np.mean(np.power(exposure, 2.4), 0) ** (1 / 2.4)
     made = clips.greys("out.mkv")
