@@ -124,6 +124,14 @@ def test_padded_film_gets_its_own_frames_back(film, padded, phase):
     assert np.diff(numbers) == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.parametrize(("faint", "count"), [(17, 4), (18, 3)])
+def test_a_noisy_repeat_is_found_only_on_the_beat(faint, count):
+    shown = np.cumsum([n not in (2, 7, 12, faint) for n in range(22)])
+    pictures = [scenes.pan(number, (128, 72)) for number in shown]
+    pictures[faint] = pictures[faint] + np.random.default_rng(0).normal(0, 5.5, (72, 128))
+    assert clips.up(clips.write("in.mkv", pictures, 30), "out.mkv").repeats == count
+
+
 @pytest.mark.parametrize(("keep_repeats", "count"), [(False, 24), (True, 26)])
 def test_a_loop_that_is_closed_already_does_not_stall(keep_repeats, count):
     pictures = [clips.spot(30 + 6 * min(n, 12 - n)) for n in range(13)]
