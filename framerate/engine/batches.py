@@ -18,7 +18,7 @@ def mapped(function: Callable[..., Any], *records: T) -> T:
     if isinstance(first, dict):
         return {key: mapped(function, *(record[key] for record in records)) for key in first}  # type: ignore[index, return-value]
     if not isinstance(first, list | tuple):
-        return first if first is None else function(*records)
+        return function(*records) if isinstance(first, Tensor) else first
     parts = [mapped(function, *places) for places in zip(*records, strict=True)]  # type: ignore[call-overload]
     return getattr(first, "_make", type(first))(parts)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,12 +13,12 @@ from torch import Tensor
 from framerate.core.frames import Colour, Frame, Layout, Span
 from framerate.engine.batches import in_batches, joined
 from framerate.engine.graphs import Replayed
-from framerate.engine.guides import closeup_of, guide_of, guide_size
+from framerate.engine.guides import closeup_of, guide_size
 from framerate.engine.interpolator import once
 from framerate.engine.qualities import Quality
 from framerate.engine.rendering import RecipeInterpolator
 from framerate.engine.transfer import Picture, uploaded
-from framerate.models.cure import Cure, Pair
+from framerate.models.cure import Cure
 from framerate.models.finish import Closeup, Finish
 from framerate.models.flow import FlowNet
 from framerate.models.paths import Window
@@ -53,18 +54,16 @@ class Surrounded(NamedTuple):
     after: Outer | None
 
 
-class Prepared(NamedTuple):
-    """All that is done before t is chosen, for a batch of pairs."""
+class Batch(NamedTuple):
+    """Pairs as the networks take them: all first frames, then all second frames."""
 
     sources: Picture
     closeup: Closeup
-    window: Window  # on the finest guide
-    pairs: list[Pair]  # for each guide size
+    windows: list[Window]  # for each guide size
+    features: list[Tensor]
 
 
 class FlowInterpolator(RecipeInterpolator):
-    guide_shares: tuple[float, ...] = (1,)  # of the quality's guide pixels
-
     def __init__(
         self,
         layout: Layout,
@@ -77,9 +76,9 @@ class FlowInterpolator(RecipeInterpolator):
         finish: Finish,
     ) -> None:
         super().__init__(layout, colour, device, tile)
-        self.quality, self.cure, self.finish = quality, cure, finish
-        self.sizes = [guide_size(layout, share * quality.guide_pixels(layout)) for share in self.guide_shares]
-        self.find_flow = Replayed(lambda guides: flow(guides, quality.wide_pixels), device)
+        self.quality, self.flow, self.cure, self.finish = quality, flow, cure, finish
+        self.size = guide_size(layout, quality.guide_pixels(layout))
+        self.find_flows = Replayed(self._find_flows, device)
         self.batch, self.has_fixed_shapes = 1, False
         if device.type != "cpu":
             self.work_as_on_a_gpu()
@@ -99,16 +98,22 @@ class FlowInterpolator(RecipeInterpolator):
     def _replayed(self) -> list[Replayed]:
         return [value for value in vars(self).values() if isinstance(value, Replayed)]
 
+    @abstractmethod
+    def _guides(self, levels: Picture) -> list[Tensor]:
+        """From coarse to fine."""
+
+    def _find_flows(self, guides: list[Tensor]) -> list[Tensor]:
+        return [self.flow(own, self.quality.wide_pixels) for own in guides]
+
     def analyse(self, levels: Picture) -> Analysed:
-        guides = [guide_of(levels, self.layout, size) for size in self.sizes]
+        guides = self._guides(levels)
         return Analysed(levels, guides, [self.cure.features(guide) for guide in guides])
 
     def flows(self, pairs: Sequence[tuple[Analysed, Analysed]]) -> list[list[Tensor]]:
         """For each pair and each guide size, the flow in both directions."""
 
         def found(some: Sequence[tuple[Analysed, Analysed]]) -> list[list[Tensor]]:
-            guides = joined([pair[side].guides for side in (0, 1) for pair in some])
-            flows = [self.find_flow(own) for own in guides]
+            flows = self.find_flows(joined([pair[side].guides for side in (0, 1) for pair in some]))
             return [[flow[place :: len(some)] for flow in flows] for place in range(len(some))]
 
         return in_batches(found, pairs, self.batch)
@@ -143,7 +148,7 @@ class FlowInterpolator(RecipeInterpolator):
         """Nx1x1x1 on the device, without waiting for it."""
         return uploaded(torch.tensor(values, dtype=torch.float32), self.device).view(-1, 1, 1, 1)
 
-    def prepared(self, pairs: Sequence[Surrounded]) -> Prepared:
+    def batched(self, pairs: Sequence[Surrounded]) -> Batch:
         frames = joined([pair.first for pair in pairs] + [pair.second for pair in pairs])
         inner = [[flow[side : side + 1] for flow in pair.inner] for side in (0, 1) for pair in pairs]
         beyond = [pair.before for pair in pairs] + [pair.after for pair in pairs]
@@ -151,13 +156,10 @@ class FlowInterpolator(RecipeInterpolator):
         spacing = self.numbers([outer.spacing for outer in outers])
         views = zip(frames.guides, joined(inner), joined([outer.flows for outer in outers]), strict=True)
         windows = [Window(*view, spacing) for view in views]
-        closeup = Closeup.of(closeup_of(frames.levels, self.layout))
-        return Prepared(frames.levels, closeup, windows[-1], list(map(self.cure.prepare, windows, frames.features)))
+        return Batch(frames.levels, Closeup.of(closeup_of(frames.levels, self.layout)), windows, frames.features)
 
-    def finished(self, recipe: Recipe, prepared: Prepared, t: Tensor) -> Recipe:
-        """Gated, refined on the tiles where it fails, and as sharp as its sources."""
-        constants, closeup = self.finish.dimensions, prepared.closeup
-        recipe, _ = self.finish.gate(recipe, prepared.window, t, constants.gate_bias)
+    def finished(self, recipe: Recipe, sources: Picture, closeup: Closeup, t: Tensor) -> Recipe:
+        """Refined on the tiles where it fails, and as sharp as its sources."""
         # Corrections fade in, so that a tile at the tolerance neither flickers nor tells one device from another.
         strengths = (failures(recipe, closeup.halves, grid_of(closeup.lumas)) / self.quality.tolerance * 2 - 2).clamp(
             0, 1
@@ -166,5 +168,7 @@ class FlowInterpolator(RecipeInterpolator):
             strengths, numbers = strengths.topk(count)
             at_once = max(1, self.tile**2 // (len(t) * (SIDE + 2 * HALO) ** 2))
             recipe = self.finish.refined(recipe, closeup, t, numbers, strengths, at_once)
-        lumas = prepared.sources[0][:, :1]  # green stands in for the luma of RGB
-        return recipe._replace(sharpen=lost_sharpness(recipe, lumas, self.quality.taps, constants.most_sharpening))
+        lumas = sources[0][:, :1]  # green stands in for the luma of RGB
+        return recipe._replace(
+            sharpen=lost_sharpness(recipe, lumas, self.quality.taps, self.finish.dimensions.most_sharpening)
+        )

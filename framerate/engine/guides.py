@@ -10,7 +10,7 @@ from torch import Tensor
 from framerate.core.frames import Layout
 from framerate.engine.colour import mix, rgb_to_yuv
 from framerate.engine.transfer import Picture
-from framerate.models.sampling import constant, resize, shrink
+from framerate.models.sampling import constant, low_passed, resize
 
 Size = tuple[int, int]
 GUIDE_MATRIX = 1  # BT.709; any would do
@@ -20,19 +20,19 @@ CLOSEUP_PIXELS = 2560 * 1080
 
 
 def guide_size(layout: Layout, pixels: float) -> Size:
-    """About that many pixels, in the frame's shape, with sides that are multiples of 8."""
+    """About that many pixels, in the frame's shape, with sides that are multiples of 16."""
     scale = math.sqrt(pixels / (layout.width * layout.height))
-    height, width = (max(16, round(side * scale / 8) * 8) for side in (layout.height, layout.width))
+    height, width = (max(16, round(side * scale / 16) * 16) for side in (layout.height, layout.width))
     # Planes that lie a multiple of 2 KB apart evict each other from the processor's cache.
-    return height, width - 8 * (height * width % 512 == 0 and width > 160)
+    return height, width - 16 * (height * width % 512 == 0 and height % 32 and width > 320)
 
 
 def guide_of(picture: Picture, layout: Layout, size: Size) -> Tensor:
-    guide = shrink(picture[0], size)
+    guide = low_passed(picture[0], size)
     if layout.family == "rgb":
         guide = mix(rgb_to_yuv(GUIDE_MATRIX), guide) + constant(NEUTRAL, guide.device).view(1, 3, 1, 1)
     else:
-        chroma = shrink(picture[1], size) if layout.family == "yuv" else guide.new_full((len(guide), 2, *size), 0.5)
+        chroma = low_passed(picture[1], size) if layout.family == "yuv" else guide.new_full((len(guide), 2, *size), 0.5)
         guide = torch.cat([guide, chroma], 1)
     return _over_ground(guide, picture, layout)
 
@@ -51,4 +51,4 @@ def _over_ground(yuv: Tensor, picture: Picture, layout: Layout) -> Tensor:
     if not layout.alpha:
         return yuv
     ground = constant(GROUND[: yuv.shape[1]], yuv.device).view(1, -1, 1, 1)
-    return torch.lerp(ground, yuv, shrink(picture[-1], yuv.shape[-2:]))
+    return torch.lerp(ground, yuv, low_passed(picture[-1], yuv.shape[-2:]))

@@ -8,9 +8,12 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from torch import Tensor
+
 from framerate.engine.batches import in_batches
-from framerate.engine.flow_based import Analysed, FlowInterpolator, Outer, Prepared, Surrounded
+from framerate.engine.flow_based import Analysed, Batch, FlowInterpolator, Outer, Surrounded
 from framerate.engine.graphs import Replayed
+from framerate.engine.guides import guide_of, guide_size
 from framerate.engine.interpolator import Moment
 from framerate.engine.transfer import Picture
 from framerate.models.msaf import Msaf
@@ -29,7 +32,6 @@ class Branch(NamedTuple):
 
 
 class MsafInterpolator(FlowInterpolator):
-    guide_shares = (0.25, 1)
     tile_bytes = 250
 
     def __init__(self, *arguments: Any, msaf: Msaf, **networks: Any) -> None:
@@ -44,13 +46,19 @@ class MsafInterpolator(FlowInterpolator):
         steps = max(STEPS, 1 << (math.ceil(ratio) - 1).bit_length())
         return Fraction(round(t * steps), steps)
 
-    def _midpoint(self, prepared: Prepared) -> Picture:
-        recipe, _ = self.msaf(self.cure, prepared.pairs)
-        recipe = self.finished(recipe, prepared, recipe.mask.new_full((len(recipe.mask), 1, 1, 1), 0.5))
-        return self.rendered(recipe, prepared.sources, self.quality.taps, as_stored=False)
+    def _guides(self, levels: Picture) -> list[Tensor]:
+        coarse = guide_size(self.layout, math.prod(self.size) / 4)
+        return [guide_of(levels, self.layout, size) for size in (coarse, self.size)]
+
+    def _midpoint(self, batch: Batch) -> Picture:
+        recipe, _ = self.msaf(self.cure, list(map(self.cure.prepare, batch.windows, batch.features)))
+        t = recipe.mask.new_full((len(recipe.mask), 1, 1, 1), 0.5)
+        recipe, _ = self.finish.gate(recipe, batch.windows[-1], t)
+        recipe = self.finished(recipe, batch.sources, batch.closeup, t)
+        return self.rendered(recipe, batch.sources, self.quality.taps, as_stored=False)
 
     def _midpoints(self, branches: Sequence[Branch]) -> list[Picture]:
-        groups = self.midpoint(self.prepared([branch.pair for branch in branches]))
+        groups = self.midpoint(self.batched([branch.pair for branch in branches]))
         return [[group[place : place + 1] for group in groups] for place in range(len(branches))]
 
     def synthesise(self, moments: Sequence[Moment]) -> list[Picture]:

@@ -16,6 +16,7 @@ class Quality:
     guides: tuple[int, ...]  # the guide's pixels, for each of FRAME_PIXELS
     wide_pixels: float  # of the largest level that the wide flow network takes
     tolerance: float  # how far the two warps may differ in a tile that is not refined
+    focus_tolerance: float = 0  # the matching error under which the finest level is left out
     taps: str = "bicubic"
 
     def guide_pixels(self, layout: Layout) -> float:
@@ -24,8 +25,8 @@ class Quality:
 
 
 CURE = {
-    "fast": Quality((20_000, 26_000, 32_000, 64_000, 120_000), 10_000, 0.08, "bilinear"),
-    "standard": Quality((58_000, 58_000, 130_000, 150_000, 200_000), 20_000, 0.025),
+    "fast": Quality((20_000, 26_000, 32_000, 64_000, 120_000), 10_000, 0.08, 0, "bilinear"),
+    "standard": Quality((58_000, 58_000, 130_000, 150_000, 200_000), 20_000, 0.025, 0.012),
     "best": Quality((130_000, 230_000, 300_000, 400_000, 520_000), 140_000, 0.008),
 }
 MSAF = {

@@ -42,7 +42,10 @@ class Finish(nn.Module):
     def __init__(self, dimensions: FinishDimensions) -> None:
         super().__init__()
         self.dimensions = dimensions
-        self.gate, self.refiner = Gate(dimensions.gate), Refiner(dimensions.refiner, dimensions.perceptron)
+        self.gate, self.refiner = (
+            Gate(dimensions.gate, dimensions.gate_bias),
+            Refiner(dimensions.refiner, dimensions.perceptron),
+        )
 
     def refined(
         self, recipe: Recipe, closeup: Closeup, t: Tensor, numbers: Tensor, strengths: Tensor, at_once: int

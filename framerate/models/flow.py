@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from framerate.models.correlation import STEPS, Describer, best_match, correlation, key_distance
+from framerate.models.focus import Region, focus_of
 from framerate.models.layers import Conv, Residual, output_conv, planar
 from framerate.models.matching import CELL, Level
 from framerate.models.sampling import box_blur, log_error, log_length, resize, shifted
@@ -45,14 +46,24 @@ class Step(NamedTuple):
     uncertainty: Tensor  # log of the expected flow error, and the logit of being occluded in the other frame
 
 
+class Estimate(NamedTuple):
+    """What one level hands to the next."""
+
+    flow: Tensor  # as changes of position
+    state: Tensor
+    context: Tensor | None
+
+
+def halved(pictures: Tensor) -> Tensor:
+    """The next coarser level, a whole number of cells."""
+    size = [CELL * ((side // CELL + 1) // 2) for side in pictures.shape[-2:]]
+    return resize(torch.lerp(pictures, box_blur(pictures), 0.5), size)
+
+
 def pyramid(pictures: Tensor, coarsest_side: int) -> list[Level]:
-    """Levels from coarse to fine, each a whole number of cells."""
-    levels = [Level(pictures)]
-    while min(pictures.shape[-2:]) >= 2 * coarsest_side:
-        size = [CELL * ((side // CELL + 1) // 2) for side in pictures.shape[-2:]]
-        pictures = resize(torch.lerp(pictures, box_blur(pictures), 0.5), size)
-        levels.append(Level(pictures))
-    return levels[::-1]
+    """From coarse to fine."""
+    coarser = pyramid(halved(pictures), coarsest_side) if min(pictures.shape[-2:]) >= 2 * coarsest_side else []
+    return [*coarser, Level(pictures)]
 
 
 def trust(uncertainty: Tensor) -> Tensor:
@@ -118,26 +129,52 @@ class FlowNet(nn.Module):
 
         Gives 2Nx5 per cell: flow in pixels, the two uncertainties of `Step`, and the log matching error.
         """
-        *_, last = self.steps(pictures, wide_pixels)
-        cost = last.level.costs(last.flow[:, :, None])[0]
-        return torch.cat([last.flow, last.uncertainty, log_error(cost)], 1)
+        *_, (last, _) = self.steps(pictures, wide_pixels)
+        return _result(last)
 
-    def steps(self, pictures: Tensor, wide_pixels: float) -> Iterator[Step]:
+    def focused(self, pictures: Tensor, wide_pixels: float, tolerance: float, everywhere: bool) -> list[Tensor]:
+        """`forward` at half the size, and at full size with the finest level only in a focus: its sixth channel.
+
+        The sides are a multiple of 16. `everywhere` keeps the shapes fixed, at the cost of work that is not used.
+        """
+        *_, (last, estimate) = self.steps(halved(pictures), wide_pixels, is_final=False)
+        coarse, level = _result(last), Level(pictures)
+        flows = resize(coarse, level.size)
+        flows[:, :2] *= 2
+        errors, levelled = level.costs(flows[:, :2, None])
+        flows[:, 4:], focus = log_error(errors), focus_of(levelled, tolerance)
+        if region := Region.whole(focus) if everywhere else Region.around(focus, flows):
+            flow, state, context = (region.of(part) for part in estimate if part is not None)
+            start = Estimate(flow / region.share(flow.device), state, context)
+            *_, (last, _) = self._passes(Level(region.of(pictures)), start, [self.finest])
+            region.blend(flows, _result(last), focus)
+        return [coarse, torch.cat([flows, focus.repeat(2, 1, 1, 1)], 1)]
+
+    def steps(self, pictures: Tensor, wide_pixels: float, is_final: bool = True) -> Iterator[tuple[Step, Estimate]]:
         """Every pass from coarse to fine. The wide network takes the levels of up to `wide_pixels`."""
         levels = pyramid(pictures, self.dimensions.coarsest_side)
-        flow = pictures.new_zeros(len(pictures), 2, *levels[0].size)
-        state = pictures.new_zeros(len(pictures), STATE + 2, *levels[0].size)
-        pixel, context = levels[0].pixel, None
+        flow, state = (pictures.new_zeros(len(pictures), channels, *levels[0].size) for channels in (2, STATE + 2))
+        estimate = Estimate(flow, state, None)
         for level in levels:
-            flow, state, pixel = flow * (pixel / level.pixel), resize(state, level.size), level.pixel
-            context, keys = self.describe(level, context)
-            pixels = level.other_luma[0].numel()
-            wide = self.dimensions.coarsest_passes if level is levels[0] else pixels <= wide_pixels
-            for network in [self.coarse] * wide + [self.finest] * (not wide or level is levels[-1]):
-                search = network is self.coarse and pixels <= self.dimensions.largest_search
-                step, state = network(level, context, keys, flow, state, search)
-                flow = step.flow.detach()
-                yield step
+            wide = self.dimensions.coarsest_passes if level is levels[0] else level.other_luma[0].numel() <= wide_pixels
+            narrow = not wide or (is_final and level is levels[-1])
+            passes = list(self._passes(level, estimate, [self.coarse] * wide + [self.finest] * narrow))
+            yield from passes
+            _, estimate = passes[-1]
+
+    def _passes(self, level: Level, start: Estimate, networks: Sequence[Pass]) -> Iterator[tuple[Step, Estimate]]:
+        context, keys = self.describe(level, start.context)
+        flow, state = start.flow / level.pixel, resize(start.state, level.size)
+        for network in networks:
+            search = network is self.coarse and level.other_luma[0].numel() <= self.dimensions.largest_search
+            step, state = network(level, context, keys, flow, state, search)
+            flow = step.flow.detach()
+            yield step, Estimate(flow * level.pixel, state, context)
+
+
+def _result(last: Step) -> Tensor:
+    cost, _ = last.level.costs(last.flow[:, :, None])
+    return torch.cat([last.flow, last.uncertainty, log_error(cost)], 1)
 
 
 def _candidates(

@@ -30,13 +30,14 @@ INVERSION_STEPS = 4
 class Gate(nn.Module):
     """Judges a recipe on the flow's cells. It moves the offsets and the mask, never the pixels."""
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], bias: float) -> None:
         super().__init__()
+        self.bias = bias
         self.observe = Conv(EVIDENCE, widths[0], 1)
         self.body = UNet(widths, [1] * len(widths))
         self.decide = output_conv(widths[0], 2)
 
-    def forward(self, recipe: Recipe, window: Window, t: Tensor, bias: float) -> tuple[Recipe, Tensor]:
+    def forward(self, recipe: Recipe, window: Window, t: Tensor) -> tuple[Recipe, Tensor]:
         """The gated recipe, and how far each cell is gated."""
         later = (t > 0.5).float()
         is_nearer = torch.cat([1 - later, later])
@@ -44,7 +45,7 @@ class Gate(nn.Module):
             bent = _bent(window, torch.cat([t, 1 - t]))
             evidence, mismatch = _evidence(recipe, window, bent, later)
             evidence = torch.cat([evidence, ((t - 0.5).abs() * 4 - 1).expand_as(mismatch)], 1)
-        logits = planar(self.decide(self.body(self.observe(evidence).relu_()))) * 3 + (mismatch + bias)
+        logits = planar(self.decide(self.body(self.observe(evidence).relu_()))) * 3 + (mismatch + self.bias)
         size = recipe.mask.shape[-2:]
         gates = box_blur(logits.sigmoid())
         moved, leaned = resize(gates, size).split(1, 1)

@@ -33,7 +33,7 @@ class Refiner(nn.Module):
         self.gather_local = Conv(LOCAL, widths[0], CELL, stride=CELL)
         self.gather_context = Conv(CONTEXT, widths[0], 1)
         self.body = UNet(widths, (1, *[2] * (len(widths) - 1)))
-        self.correct = output_conv(widths[0], 2 * (2 + PULLS))
+        self.correct = output_conv(widths[0], 2 + PULLS + 3)
         self.read_code = Conv(widths[0], hidden, 1)
         self.read_local = Conv(LOCAL, hidden, 1)
         self.choose = output_conv(hidden, 2)
@@ -54,15 +54,17 @@ class Refiner(nn.Module):
         with torch.no_grad():
             local, is_still = _local_evidence(warps, unmoved, sources_still, mask)
             t = t.repeat_interleave(len(mask) // count, 0)
-            context, pulls = _context(warps, apart(cells[:, :, -1]), t)
+            context, pulls, edges = _context(warps, apart(cells[:, :, -1]), t)
 
         code = self.body((self.gather_local(local) + self.gather_context(context)).relu_())
-        free, gains = torch.cat(planar(self.correct(code)).chunk(2, 1)).split([2, PULLS], 1)
-        change = (free + (pulls * gains[:, None]).sum(2)) * pixel
+        free, gains, shift, steepen = planar(self.correct(code)).split([2, PULLS, 2, 1], 1)
+        # A slightly wrong velocity only softens, while a shift of both warps displaces: it is given less play.
+        velocity, shift = free * 0.5 + (pulls * gains[:, None]).sum(2), shift * 0.1 + steepen * edges
+        change = torch.cat([(shift - t * velocity) * pixel, (shift + (1 - t) * velocity) * pixel], 1)
         hidden = F.interpolate(self.read_code(code), local.shape[-2:], mode="bilinear") + self.read_local(local)
         lean, stay = planar(self.choose(hidden.relu_())).split(1, 1)
         leaned = torch.add(torch.logit(mask, 0.002), lean, alpha=4).sigmoid()
-        return torch.cat(change.chunk(2), 1), leaned - mask, torch.add(is_still * 3 - 7, stay, alpha=6)
+        return change, leaned - mask, torch.add(is_still * 3 - 7, stay, alpha=6)
 
 
 def _local_evidence(warps: Tensor, unmoved: Tensor, sources_still: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,22 +78,20 @@ def _local_evidence(warps: Tensor, unmoved: Tensor, sources_still: Tensor, mask:
     return planes.contiguous(memory_format=torch.channels_last), is_still
 
 
-def _context(warps: Tensor, moves: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
-    """What is seen of each cell, and 2NTx2xPULLS ways in which its moves might change."""
+def _context(warps: Tensor, moves: Tensor, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """What is seen of each cell; NTx2xPULLS ways in which its velocity might change; and the edges of its shift."""
     cells = moves.shape[-2:]
     first, second = F.avg_pool2d(warps, 2).chunk(2)
     right, left, below, above = shifted(first + second, ((1, 0), (-1, 0), (0, 1), (0, -1)))
     dx, dy, change = (right - left) / 4, (below - above) / 4, second - first
     moments = F.avg_pool2d(torch.cat([dx * dx, dy * dy, dx * dy, dx * change, dy * change], 1), 2)
     (near, structure), (wide, _) = lucas_kanade(moments), lucas_kanade(box_blur(moments))
-    steps = torch.stack([near, wide], 2).repeat(2, 1, 1, 1, 1) * torch.cat([-2 * t, 2 - 2 * t])[..., None]
-    edges = moves - box_blur(moves)
-    pulls = torch.cat([steps, 2 * edges[:, :, None], 0.2 * moves[:, :, None]], 2)
-    velocity = torch.sub(*moves.chunk(2))
+    edges, velocity = moves - box_blur(moves), torch.sub(*moves.chunk(2)).neg_()
+    pulls = torch.stack([near * 2, wide * 2, torch.sub(*edges.chunk(2)) * -2, velocity * 0.03], 2)
     features = [
-        squash(torch.cat([near * 2, wide * 2, *edges.chunk(2), velocity / 8], 1)),
+        squash(torch.cat([near * 2, wide * 2, *edges.chunk(2), velocity / -8], 1)),
         structure,
         log_length(velocity) * 0.5,
         (t * 4 - 2).expand(-1, 1, *cells),
     ]
-    return torch.cat(features, 1), pulls
+    return torch.cat(features, 1), pulls, torch.add(*edges.chunk(2))

@@ -101,6 +101,13 @@ def shrink(picture: Tensor, size: Sequence[int]) -> Tensor:
     return resize(picture, size)
 
 
+def low_passed(picture: Tensor, size: Sequence[int]) -> Tensor:
+    """Shrunk under a triangle filter. What aliases does not move with the picture, and so misleads the flow."""
+    while picture.shape[-2] > 5 * size[0] and picture.shape[-1] > 5 * size[1]:
+        picture = resize(picture, [(side + 1) // 2 for side in picture.shape[-2:]])
+    return F.interpolate(picture, tuple(size), mode="bilinear", antialias=True)
+
+
 def swap(pair: Tensor) -> Tensor:
     """Exchange the halves of a batch that holds first frames, then second frames."""
     return torch.cat(pair.chunk(2)[::-1])

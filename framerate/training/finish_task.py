@@ -41,7 +41,7 @@ def finished_loss(
 ) -> tuple[Tensor, dict[str, Tensor]]:
     closeup = Closeup.of(batch.luma)
     focus = Focus.on_failure(recipe, closeup, batch.luck)
-    recipe, gates = finish.gate(recipe, batch.windows[-1], batch.t, finish.dimensions.gate_bias)
+    recipe, gates = finish.gate(recipe, batch.windows[-1], batch.t)
     numbers = focus.numbers
     recipe = finish.refined(recipe, closeup, batch.t, numbers, torch.ones_like(numbers), numbers.shape[1])
     loss, figures = frame_loss(recipe, batch, focus, perception, STRANGENESS_WEIGHT, finish.dimensions.most_sharpening)

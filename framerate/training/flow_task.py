@@ -14,7 +14,7 @@ from torch import Tensor
 from framerate.engine.graphs import Replayed
 from framerate.models.flow import FlowNet
 from framerate.models.matching import CELL
-from framerate.models.sampling import box_blur, centres, outside, pixel_size, resize, sample, shrink, swap
+from framerate.models.sampling import box_blur, centres, low_passed, outside, pixel_size, resize, sample, shrink, swap
 from framerate.training.examples import PAIR_SIDE, as_bytes, generated_pair, real_triplet
 from framerate.training.flow_loss import Truth, step_loss
 from framerate.training.footage import Footage
@@ -66,7 +66,7 @@ class FlowTask:
             self.supply.rng, {name: torch.cat([part[name] for part in parts]) for name in parts[0]}, ["flow"]
         )
         pictures = by_frame(torch.cat(graded(drawn["luma"], drawn["chroma"]), 2))
-        return {"pictures": resize(pictures, (side, side)), "flow": by_frame(drawn["flow"]).float()}
+        return {"pictures": low_passed(pictures, (side, side)), "flow": by_frame(drawn["flow"]).float()}
 
     def loss(self, drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
         pictures, (flow, sure) = drawn["pictures"], drawn["flow"].split([2, 1], 1)
@@ -78,7 +78,7 @@ class FlowTask:
         is_exact = (torch.arange(2 * count, device=flow.device) % count < generated * self.supply.scale).float()
         truth = Truth(flow, occluded, sure, is_exact.view(-1, 1, 1, 1))
         total = pictures.new_zeros(())
-        for step in self.network.steps(pictures, wide_side**2):
+        for step, _ in self.network.steps(pictures, wide_side**2):
             loss, figures = step_loss(step, truth)
             total = total + (step.level.pictures.shape[-1] / side) ** 0.5 * loss
         return total, figures

@@ -18,7 +18,7 @@ from framerate.training.perception import Perception, distance, strangeness
 from framerate.training.windows import Batch
 
 SQUARE = ((0, 0), (0, 1), (1, 0), (1, 1))
-PERCEPTUAL_WEIGHT, ERROR_WEIGHT = 6, 0.4
+PERCEPTUAL_WEIGHT, ERROR_WEIGHT = 6, 0.6
 STRANGENESS_STAGE = 2
 
 

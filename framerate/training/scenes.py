@@ -88,7 +88,7 @@ class Scene:
     def __init__(self, rng: Random, footage: Footage, size: int, overlay_chance: float = 0.15) -> None:
         self.rng, self.footage, self.size = rng, footage, size
         is_thin = rng.random() < THIN_SHARE
-        self.is_cartoon = rng.random() < (0.05 if is_thin else 0.2)
+        self.is_cartoon = rng.random() < (0.05 if is_thin else 0.35)
         self.shutter = rng.choice((0, 0, 0, 0.15, 0.35))
         pace = thin.between(rng, 0.012, 0.14) if is_thin else thin.between(rng, 0.018, 0.35)
         pan = _vector(rng, pace * rng.choice((0, 0.1, 0.5, 1, 1)))
@@ -104,7 +104,7 @@ class Scene:
         for _ in range(figures):
             self._add_figure(pan * rng.choice((0, 1)) + _vector(rng, rng.choice((0.02, 0.07))))
         kinds = (self._add_wires, self._add_railing, self._add_flakes, self._add_pellets, self._add_page)
-        for add in rng.choices(kinds, (3, 3, 3, 2, 1.2), k=rng.choice((1, 1, 2)) * is_thin):
+        for add in rng.choices(kinds, (3, 2.5, 3, 3, 1), k=rng.choice((1, 1, 2)) * is_thin):
             add()
         self.overlays = shapes.overlays(rng, size, overlay_chance)
         if rng.random() < 0.06:

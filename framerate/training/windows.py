@@ -13,7 +13,7 @@ from framerate.engine.graphs import Replayed
 from framerate.models.flow import FlowNet
 from framerate.models.matching import CELL
 from framerate.models.paths import Window
-from framerate.models.sampling import shrink
+from framerate.models.sampling import low_passed, shrink
 from framerate.training.examples import generated_window, real_window
 from framerate.training.footage import Footage
 from framerate.training.pool import Pool, Sample, Supply
@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
 
 def guides_of(luma: Tensor, chroma: Tensor, side: int) -> Tensor:
-    return torch.cat([shrink(luma, (side, side)), shrink(chroma, (side, side))], 1)
+    return torch.cat([low_passed(luma, (side, side)), low_passed(chroma, (side, side))], 1)
 
 
 class Windows:

@@ -127,7 +127,7 @@ def test_the_hosts_threads_are_left_alone():
 def test_each_midpoint_is_made_once_from_unrounded_frames(monkeypatch):
     interpolator, sources = shipped("msaf"), []
     midpoint = interpolator.midpoint
-    monkeypatch.setattr(interpolator, "midpoint", lambda pair: sources.append(pair.sources[0]) or midpoint(pair))
+    monkeypatch.setattr(interpolator, "midpoint", lambda batch: sources.append(batch.sources[0]) or midpoint(batch))
     pictures = made(interpolator, [Fraction(n, 8) for n in range(1, 8)]).astype(np.uint8)
     assert len(sources) == 7
     assert all(((pair * 255).round() - pair * 255).abs().max() > 0.1 for pair in sources[1:])
