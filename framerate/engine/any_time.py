@@ -98,7 +98,7 @@ class CureInterpolator(FlowInterpolator):
         if prepared.fine is None:
             return self.cure(prepared.coarse, t)[0]
         region, window, pair = prepared.fine
-        fine, _ = self.finish.gate(self.cure(pair, t)[0], window, t)
+        fine = self.finish.gate(self.cure(pair, t)[0], window, t)
         if prepared.coarse is None:
             return fine
         coarse, _ = self.cure(prepared.coarse, t)

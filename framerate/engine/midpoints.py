@@ -53,7 +53,7 @@ class MsafInterpolator(FlowInterpolator):
     def _midpoint(self, batch: Batch) -> Picture:
         recipe, _ = self.msaf(self.cure, list(map(self.cure.prepare, batch.windows, batch.features)))
         t = recipe.mask.new_full((len(recipe.mask), 1, 1, 1), 0.5)
-        recipe, _ = self.finish.gate(recipe, batch.windows[-1], t)
+        recipe = self.finish.gate(recipe, batch.windows[-1], t)
         recipe = self.finished(recipe, batch.sources, batch.closeup, t)
         return self.rendered(recipe, batch.sources, self.quality.taps, as_stored=False)
 

@@ -21,8 +21,8 @@ from framerate.models.tiles import HALO, SIDE, Tiles, assembled, grid_of
 class FinishDimensions:
     gate: tuple[int, ...] = (24, 32, 40)
     refiner: tuple[int, ...] = (24, 40)
-    perceptron: int = 8
-    gate_bias: float = -3.5
+    perceptron: int = 16
+    gate_bias: float = -3.0
     most_sharpening: float = 0.7
 
 
@@ -42,10 +42,8 @@ class Finish(nn.Module):
     def __init__(self, dimensions: FinishDimensions) -> None:
         super().__init__()
         self.dimensions = dimensions
-        self.gate, self.refiner = (
-            Gate(dimensions.gate, dimensions.gate_bias),
-            Refiner(dimensions.refiner, dimensions.perceptron),
-        )
+        self.gate = Gate(dimensions.gate, dimensions.gate_bias)
+        self.refiner = Refiner(dimensions.refiner, dimensions.perceptron)
 
     def refined(
         self, recipe: Recipe, closeup: Closeup, t: Tensor, numbers: Tensor, strengths: Tensor, at_once: int

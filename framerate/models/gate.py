@@ -25,6 +25,7 @@ from framerate.models.sampling import (
 
 EVIDENCE = 20
 INVERSION_STEPS = 4
+STEEPNESS = 4
 
 
 class Gate(nn.Module):
@@ -35,24 +36,30 @@ class Gate(nn.Module):
         self.bias = bias
         self.observe = Conv(EVIDENCE, widths[0], 1)
         self.body = UNet(widths, [1] * len(widths))
-        self.decide = output_conv(widths[0], 2)
+        self.decide = output_conv(widths[0], 1)
 
-    def forward(self, recipe: Recipe, window: Window, t: Tensor) -> tuple[Recipe, Tensor]:
-        """The gated recipe, and how far each cell is gated."""
-        later = (t > 0.5).float()
-        is_nearer = torch.cat([1 - later, later])
+    def forward(self, recipe: Recipe, window: Window, t: Tensor) -> Recipe:
+        logits, bent = self.judged(recipe, window, t)
+        # Wide, so that a thing is carried whole; and steep, since half way is the worst of both.
+        return carried(recipe, bent, t, box_blur((box_blur(logits) * STEEPNESS + self.bias).sigmoid()))
+
+    def judged(self, recipe: Recipe, window: Window, t: Tensor) -> tuple[Tensor, Tensor]:
+        """Each cell's logit that the bent frame looks better, and the offsets that bend either frame."""
         with torch.no_grad():
             bent = _bent(window, torch.cat([t, 1 - t]))
-            evidence, mismatch = _evidence(recipe, window, bent, later)
+            evidence, mismatch = _evidence(recipe, window, bent, (t > 0.5).float())
             evidence = torch.cat([evidence, ((t - 0.5).abs() * 4 - 1).expand_as(mismatch)], 1)
-        logits = planar(self.decide(self.body(self.observe(evidence).relu_()))) * 3 + (mismatch + self.bias)
-        size = recipe.mask.shape[-2:]
-        gates = box_blur(logits.sigmoid())
-        moved, leaned = resize(gates, size).split(1, 1)
-        offsets = torch.lerp(
-            recipe.offsets, resize(bent, size)[:, :, None], (moved.repeat(2, 1, 1, 1) * is_nearer)[:, None]
-        )
-        return recipe._replace(offsets=offsets, mask=torch.lerp(recipe.mask, later, leaned)), gates
+        return planar(self.decide(self.body(self.observe(evidence).relu_()))) * 2 + mismatch * 0.5 - 1, bent
+
+
+def carried(recipe: Recipe, bent: Tensor, t: Tensor, gates: Tensor) -> Recipe:
+    """The recipe, reading the nearer frame alone along `bent` as far as `gates` say."""
+    size, later = recipe.mask.shape[-2:], (t > 0.5).float()
+    gates = resize(gates, size)
+    moved = gates.repeat(2, 1, 1, 1) * torch.cat([1 - later, later])
+    offsets = torch.lerp(recipe.offsets, resize(bent, size)[:, :, None], moved[:, None])
+    # The other frame gives way first, or it would show as a ghost while the nearer one bends.
+    return recipe._replace(offsets=offsets, mask=torch.lerp(recipe.mask, later, (gates * 2).clamp(max=1)))
 
 
 def _bent(window: Window, elapsed: Tensor) -> Tensor:

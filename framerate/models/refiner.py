@@ -12,11 +12,11 @@ from framerate.models.layers import Conv, UNet, output_conv, planar
 from framerate.models.matching import lucas_kanade
 from framerate.models.recipe import Recipe, tapped
 from framerate.models.resampling import resample
-from framerate.models.sampling import box_blur, log_length, pixel_size, resize, shifted, squash
+from framerate.models.sampling import box_blur, log_length, pixel_size, resize, shifted, squash, swap
 from framerate.models.tiles import Tiles, apart, stacked
 
 CELL = 4  # pixels that share a code
-LOCAL, CONTEXT, PULLS = 8, 15, 4
+LOCAL, CONTEXT, PULLS = 12, 15, 4
 STILL_LEVEL = 4 / 255  # a pixel that changes by this much is half still
 
 
@@ -50,9 +50,11 @@ class Refiner(nn.Module):
             warps = apart(tapped(resample(tiles.lumas, points, "bilinear"), kernel))
             sources_still = apart(resample(still.expand(2, -1, -1, -1, -1).flatten(0, 1), points[:, :, -1], "nearest"))
             unmoved = apart(resample(tiles.lumas, own, "nearest"))
+            # Where each frame would show the other's unmoved pixel, had that moved with the rest.
+            arrived = apart(resample(tiles.lumas, own + (points[:, :, -1] - swap(points[:, :, -1])), "bilinear"))
         mask = apart(tiles.cut(recipe.mask))
         with torch.no_grad():
-            local, is_still = _local_evidence(warps, unmoved, sources_still, mask)
+            local, stays = _local_evidence(warps, unmoved, arrived, sources_still, mask)
             t = t.repeat_interleave(len(mask) // count, 0)
             context, pulls, edges = _context(warps, apart(cells[:, :, -1]), t)
 
@@ -64,18 +66,23 @@ class Refiner(nn.Module):
         hidden = F.interpolate(self.read_code(code), local.shape[-2:], mode="bilinear") + self.read_local(local)
         lean, stay = planar(self.choose(hidden.relu_())).split(1, 1)
         leaned = torch.add(torch.logit(mask, 0.002), lean, alpha=4).sigmoid()
-        return change, leaned - mask, torch.add(is_still * 3 - 7, stay, alpha=6)
+        return change, leaned - mask, torch.add(stays * 7 - 8, stay, alpha=6)
 
 
-def _local_evidence(warps: Tensor, unmoved: Tensor, sources_still: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """What is seen of each pixel, channels last; and its stillness."""
-    first, second = warps.chunk(2)
-    mixed, rest, is_still = torch.lerp(first, second, mask), torch.lerp(*unmoved.chunk(2), mask), stillness(unmoved)
-    both = torch.cat([mixed, rest], 1)
-    contrasts = squash(torch.cat([first - second, rest - mixed, both - box_blur(both, 2)], 1).mul_(20))
-    planes = torch.cat([contrasts, is_still, *sources_still.chunk(2), mask], 1)
-    planes[:, 4:].mul_(2).sub_(1)
-    return planes.contiguous(memory_format=torch.channels_last), is_still
+def _local_evidence(
+    warps: Tensor, unmoved: Tensor, arrived: Tensor, sources_still: Tensor, mask: Tensor
+) -> tuple[Tensor, Tensor]:
+    """What is seen of each pixel, channels last; and how far it is still in a way that motion does not explain."""
+    rest, is_still = torch.lerp(*unmoved.chunk(2), mask), stillness(unmoved)
+    pictures = torch.cat([*warps.chunk(2), rest], 1)
+    first, second, _ = pictures.split(1, 1)
+    early, late, resting = (pictures - box_blur(pictures, 2)).split(1, 1)
+    contrasts = [first - second, rest - torch.lerp(first, second, mask), torch.lerp(early, late, mask), resting]
+    contrasts += [early.abs() - late.abs(), *(swap(unmoved) - arrived).abs_().chunk(2)]
+    squashed = squash(torch.cat(contrasts, 1).mul_(20))
+    stays = is_still * torch.add(*squashed[:, -2:].split(1, 1)).tanh_()
+    shares = torch.cat([is_still, *sources_still.chunk(2), mask, stays], 1).mul_(2).sub_(1)
+    return torch.cat([squashed, shares], 1).contiguous(memory_format=torch.channels_last), stays
 
 
 def _context(warps: Tensor, moves: Tensor, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:

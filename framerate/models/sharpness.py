@@ -12,6 +12,7 @@ from framerate.models.sampling import box_blur
 ROW_STEP = 8  # of the rows that are measured
 BLOCK = (3, 24)  # of those rows, and of columns
 RESPONSE = 0.8  # the share of what is measured that the rendered gain acts on
+KEPT = 0.93  # of the detail; the rest costs more in error than it shows
 FLOOR = 1e-3  # finer detail than this is rounding
 
 
@@ -26,7 +27,7 @@ def lost_sharpness(recipe: Recipe, lumas: Tensor, mode: str, most: float) -> Ten
     sources = _curvature(warped(recipe._replace(kernel=heaviest), lumas, rows, "nearest"))
     both = torch.cat([made, blended(recipe, sources, lumas, rows)], 1)
     kept, wanted = (box_blur(F.avg_pool2d(both, BLOCK, ceil_mode=True)) + FLOOR).split(1, 1)
-    return ((wanted / kept - 1) / RESPONSE).clamp(0, most)
+    return ((KEPT * wanted / kept - 1) / RESPONSE).clamp(0, most)
 
 
 def _curvature(rows: Tensor) -> Tensor:

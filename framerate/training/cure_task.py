@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from framerate.models.cure import Cure
-from framerate.models.finish import Closeup, FinishDimensions
+from framerate.models.finish import Closeup
 from framerate.models.flow import FlowNet
 from framerate.models.sampling import shrink
 from framerate.training.footage import Footage
-from framerate.training.frame_loss import Focus, astray, frame_loss, per_sample, tempered
+from framerate.training.frame_loss import Spotlight, Viewer, astray, frame_loss, per_sample, tempered
 from framerate.training.perception import Perception
 from framerate.training.pool import Sample, Supply
 from framerate.training.windows import Windows, guides_of, unpacked
@@ -32,9 +32,8 @@ class CureTask:
         batch = unpacked(drawn)
         (window,) = batch.windows
         recipe, bilateral = self.network(self.network.prepare(window, self.network.features(window.guides)), batch.t)
-        focus = Focus.on_failure(recipe, Closeup.of(batch.luma), batch.luck)
-        sharpening = FinishDimensions.most_sharpening
-        loss, figures = frame_loss(recipe, batch, focus, self.perception, STRANGENESS_WEIGHT, sharpening)
+        viewer = Viewer(self.perception, batch, Spotlight.on_failure(recipe, Closeup.of(batch.luma), batch.luck))
+        loss, figures = frame_loss(viewer.view(recipe), viewer, STRANGENESS_WEIGHT)
 
         # A warp's gradient sees one pixel around it; the candidates' colours and the teacher tell of distant choices.
         truth = shrink(guides_of(batch.true_luma, batch.true_chroma, 96), bilateral.sketch.shape[-2:])

@@ -1,4 +1,4 @@
-"""Training MSAF between a fixed CURE and a fixed gate and refiner."""
+"""Training MSAF between a fixed CURE and a fixed refiner."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from framerate.models.cure import Cure
 from framerate.models.finish import Finish
 from framerate.models.flow import FlowNet
 from framerate.models.msaf import Msaf
-from framerate.training.finish_task import finished_loss
+from framerate.training.finish_task import refined_loss
 from framerate.training.footage import Footage
 from framerate.training.frame_loss import astray
 from framerate.training.perception import Perception
@@ -39,6 +39,6 @@ class MsafTask:
         batch = unpacked(drawn)
         pairs = [self.cure.prepare(window, self.cure.features(window.guides)) for window in batch.windows]
         recipe, rounds = self.network(self.cure, pairs)
-        loss, figures = finished_loss(self.finish, recipe, batch, self.perception)
+        loss, figures, *_ = refined_loss(self.finish, recipe, batch, self.perception)
         misses = [astray(moves, batch) for moves in rounds]
         return loss + 0.08 * sum(misses), figures | {"flow error": misses[-1]}

@@ -18,7 +18,6 @@ from framerate.models.sampling import constant
 HUB_MODEL = "timm/resnet18.tv_in1k"
 STAGES = ("layer1.0", "layer2.0", "layer3.0")  # each stage's first block: the second would double the cost
 MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-STRANGEST_SHARE = 0.08
 
 
 def downloaded() -> Path:
@@ -64,12 +63,13 @@ class Perception:
 
 
 def distance(made: list[Tensor], truth: list[Tensor]) -> Tensor:
-    """For each sample."""
-    return torch.stack([(a - b).square().sum(1).mean((1, 2)) for a, b in zip(made, truth, strict=True)]).sum(0)
+    """Nx1, on the cells of the deepest stage."""
+    maps = [(a - b).square().sum(1, keepdim=True) for a, b in zip(made, truth, strict=True)]
+    return torch.stack([F.adaptive_avg_pool2d(each, maps[-1].shape[-2:]) for each in maps]).sum(0)
 
 
 def strangeness(made: Tensor, sources: Tensor) -> Tensor:
-    """How unlike anything in either source each sample's strangest patches are: fog, shreds and double edges."""
+    """Nx1: how unlike anything in either source each patch is, as fog, shreds and double edges are."""
     known = torch.cat(sources.flatten(2).chunk(2), 2)
     nearest = 2 - 2 * (made[..., 1:-1, 1:-1].flatten(2).mT @ known).amax(2)
-    return nearest.topk(max(1, int(nearest.shape[1] * STRANGEST_SHARE))).values.mean(1)
+    return F.pad(nearest.view(len(made), 1, made.shape[2] - 2, -1), (1, 1, 1, 1))

@@ -53,7 +53,7 @@ class Windows:
         self.flow, self.supply, self.guides = flow, supply, guides
         analyse = Replayed(self._analysed, supply.device)
         self.real, self.generated = (
-            Pool(supply, partial(make, footage, midpoints, overlay_chance), analyse, share, showings=8)
+            Pool(supply, partial(make, footage, midpoints, overlay_chance), analyse, share, showings=11)
             for make, share in ((real_window, 0.35), (generated_window, 0.65))
         )
 
