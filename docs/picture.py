@@ -1,17 +1,29 @@
-"""Draws the README's picture from a generated scene."""
+"""Draws the README's picture from a generated scene of thin, fast things."""
 
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import framerate
 from framerate.evaluation.sample import RATE, scene
 from framerate.media.stills import side_by_side
 
-first, second = (np.asarray(image) for image in scene((640, 360), [0.8, 0.8 + 1 / RATE]))
+
+def frame(number: int) -> np.ndarray:
+    """The sample, behind a passing railing and falling snow."""
+    (image,) = scene((1280, 720), [0.8 + number / RATE])
+    draw, random = ImageDraw.Draw(image), np.random.default_rng(0)
+    for x in range(30 * number - 60, 1280, 96):
+        draw.line([(x, 440), (x, 620)], "#22303c", 5)
+    draw.line([(0, 440), (1280, 440)], "#22303c", 9)
+    for x, y, drift in random.uniform((0, 0, -8), (1280, 400, 8), (40, 3)):
+        draw.circle((x + drift * number, y + 20 * number), 6, "white")
+    return np.asarray(image.reduce(2))
+
+
 captions = {"blend": "before: a cross-fade", "cure": "after: framerate"}
 panels = {
-    text: Image.fromarray(framerate.interpolate(first, second, model=model)[0]) for model, text in captions.items()
+    text: Image.fromarray(framerate.interpolate(frame(0), frame(1), model=model)[0]) for model, text in captions.items()
 }
 side_by_side(panels).save(Path(__file__).with_name("before-after.jpg"), quality=88)

@@ -5,7 +5,7 @@ from framerate.core.errors import DamageError, FramerateError, InputError, Model
 from framerate.core.reports import Progress, Result
 from framerate.core.settings import Settings
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 __all__ = [
     "DamageError",
     "FramerateError",

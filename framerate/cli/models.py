@@ -10,7 +10,7 @@ import click
 from framerate.cli import options
 from framerate.cli.messages import say
 from framerate.cli.tables import print_rows
-from framerate.core.registry import DEFAULT_MODEL, MODELS, Entry
+from framerate.core.registry import DEFAULT_MODEL, MODELS, TRAINED_PARTS, Entry
 
 PATH = click.Path(readable=False, path_type=Path)
 
@@ -39,8 +39,8 @@ def _row(entry: Entry) -> dict[str, object]:
 @click.option(
     "--model",
     "part",
-    type=click.Choice(["flow", "cure", "finish", "msaf"]),
-    default="cure",
+    type=click.Choice(TRAINED_PARTS),
+    default=DEFAULT_MODEL,
     help="The part to train; flow and finish serve both models.",
 )
 @click.option(

@@ -56,4 +56,5 @@ MODELS = {
     )
 }
 DEFAULT_MODEL = "cure"
+TRAINED_PARTS = ("flow", "cure", "finish", "msaf")  # each builds on those before it
 MINTERPOLATE = "minterpolate"  # FFmpeg's filter, which only `eval` runs

@@ -15,12 +15,14 @@ R = TypeVar("R")
 def mapped(function: Callable[..., Any], *records: T) -> T:
     """A record like these, of `function` over the tensors that they hold in each place."""
     first: Any = records[0]
+    others: Any = records
     if isinstance(first, dict):
-        return {key: mapped(function, *(record[key] for record in records)) for key in first}  # type: ignore[index, return-value]
+        return {key: mapped(function, *(record[key] for record in others)) for key in first}  # type: ignore[return-value]
     if not isinstance(first, list | tuple):
         return function(*records) if isinstance(first, Tensor) else first
-    parts = [mapped(function, *places) for places in zip(*records, strict=True)]  # type: ignore[call-overload]
-    return getattr(first, "_make", type(first))(parts)
+    parts = [mapped(function, *places) for places in zip(*others, strict=True)]
+    rebuild: Any = getattr(first, "_make", type(first))
+    return rebuild(parts)
 
 
 def tensors_of(record: Any) -> list[Any]:
@@ -40,7 +42,7 @@ def selected(record: T, places: Tensor, count: int) -> T:
 
 def padded(items: Sequence[T], most: int) -> list[T]:
     """With the last repeated up to a power of two, or `most`: a device then meets few shapes."""
-    return [*items, *items[-1:] * (min(1 << (len(items) - 1).bit_length(), most) - len(items))]
+    return [*items, *[items[-1]] * (min(1 << (len(items) - 1).bit_length(), most) - len(items))]
 
 
 def in_batches(function: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T], size: int) -> list[R]:

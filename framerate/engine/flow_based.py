@@ -63,6 +63,11 @@ class Batch(NamedTuple):
     features: list[Tensor]
 
 
+def _frames_around(span: Span) -> list[Frame | None]:
+    before, after = (side.frame if side else None for side in (span.before, span.after))
+    return [before, span.first, span.second, after]
+
+
 class FlowInterpolator(RecipeInterpolator):
     def __init__(
         self,
@@ -125,12 +130,8 @@ class FlowInterpolator(RecipeInterpolator):
         def flows(pairs: Sequence[tuple[Frame, Frame]]) -> list[list[Tensor]]:
             return self.flows([(views[first], views[second]) for first, second in pairs])
 
-        chains = [
-            (span.before and span.before.frame, span.first, span.second, span.after and span.after.frame)
-            for span in spans
-        ]
         # The latest first: other threads are already at work on the earlier ones.
-        pairs = [(a, b) for chain in chains for a, b in pairwise(chain) if a and b][::-1]
+        pairs = [(a, b) for span in spans for a, b in pairwise(_frames_around(span)) if a and b][::-1]
         views = once({frame: (frame.cache, "analysed") for pair in pairs for frame in pair}, analysed)
         found = once({pair: (pair[0].cache, ("flows", pair[1].time)) for pair in pairs}, flows)
         results = []
@@ -161,14 +162,12 @@ class FlowInterpolator(RecipeInterpolator):
     def finished(self, recipe: Recipe, sources: Picture, closeup: Closeup, t: Tensor) -> Recipe:
         """Refined on the tiles where it fails, and as sharp as its sources."""
         # Corrections fade in, so that a tile at the tolerance neither flickers nor tells one device from another.
-        strengths = (failures(recipe, closeup.halves, grid_of(closeup.lumas)) / self.quality.tolerance * 2 - 2).clamp(
-            0, 1
-        )
+        scores = failures(recipe, closeup.halves, grid_of(closeup.lumas))
+        strengths = (scores * (2 / self.quality.tolerance) - 2).clamp(0, 1)
         if count := strengths.shape[1] if self.has_fixed_shapes else int(strengths.count_nonzero(1).max()):
             strengths, numbers = strengths.topk(count)
             at_once = max(1, self.tile**2 // (len(t) * (SIDE + 2 * HALO) ** 2))
             recipe = self.finish.refined(recipe, closeup, t, numbers, strengths, at_once)
         lumas = sources[0][:, :1]  # green stands in for the luma of RGB
-        return recipe._replace(
-            sharpen=lost_sharpness(recipe, lumas, self.quality.taps, self.finish.dimensions.most_sharpening)
-        )
+        sharpen = lost_sharpness(recipe, lumas, self.quality.taps, self.finish.dimensions.most_sharpening)
+        return recipe._replace(sharpen=sharpen)

@@ -58,9 +58,6 @@ class Interpolator(ABC):
         """The time that is made for `t`, where a span has up to `ratio` frames."""
         return t
 
-    def expect(self, frames: float) -> None:  # noqa: B027 (optional)
-        """About this many source frames will come."""
-
     def work_as_on_a_gpu(self) -> None:  # noqa: B027 (optional)
         """Take the batches and shapes that a GPU would, to count or check them on any device."""
 
@@ -104,7 +101,7 @@ class Interpolator(ABC):
             while running:
                 yield from running.popleft().result()
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.shutdown(cancel_futures=True)
 
 
 def _are_equal(first: Planes, second: Planes) -> bool:

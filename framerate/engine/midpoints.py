@@ -63,7 +63,8 @@ class MsafInterpolator(FlowInterpolator):
 
     def synthesise(self, moments: Sequence[Moment]) -> list[Picture]:
         spans = list(dict.fromkeys(span for span, _ in moments))
-        made, branches = {}, []
+        made: dict[int, Picture] = {}
+        branches = []
         for span, pair in zip(spans, self.surrounded(spans), strict=True):
             places = {number: t for number, (own, t) in enumerate(moments) if own is span}
             made |= {number: self._stored(pair.second.levels) for number, t in places.items() if t == 1}

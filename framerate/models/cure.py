@@ -14,7 +14,7 @@ from framerate.models.layers import Conv, Residual, UNet, output_conv, planar
 from framerate.models.paths import Window
 from framerate.models.recipe import Recipe
 from framerate.models.resampling import points_of, resample
-from framerate.models.sampling import box_blur, centres, log_length, outside, resize, sample, shifted, squash
+from framerate.models.sampling import box_blur, centres, log_length, mixed, outside, resize, sample, shifted, squash
 
 EVIDENCE = 11
 
@@ -122,7 +122,7 @@ def _evidence(pair: Pair, flows: Tensor, mask: Tensor, sketch: Tensor, t: Tensor
     first, second = resample(pair.guides, points_of(*size, flows.device) + flows, "bilinear").chunk(2)
     difference, speed = first - second, torch.sub(*flows.chunk(2)).abs_().sum(1, keepdim=True)
     luma = torch.lerp(first[:, :1], second[:, :1], torch.sigmoid(mask))
-    unmoved = torch.lerp(*pair.guides[:, :1].chunk(2), t)
+    unmoved = mixed(pair.guides[:, :1], t)
     contrasts = [difference, luma - box_blur(luma), luma - resize(sketch[:, :1], size), unmoved - luma]
     features = [
         squash(torch.cat(contrasts, 1).mul_(40)),

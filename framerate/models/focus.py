@@ -58,7 +58,7 @@ class Region:
             margin, places = HALO + float(flow[:, axis, is_held].abs().max()) / CELL, held.nonzero()
             start, stop = (int(places.min()) - margin) / GRAIN, (int(places.max()) + 1 + margin) / GRAIN
             spans.append(range(max(math.floor(start) * GRAIN, 0), min(math.ceil(stop) * GRAIN, len(held))))
-        return cls(*spans, (focus.shape[-2], focus.shape[-1]))
+        return cls(spans[0], spans[1], (focus.shape[-2], focus.shape[-1]))
 
     def of(self, field: Tensor) -> Tensor:
         """A view of this region in a field of any whole number of pixels, or halves, to a cell."""

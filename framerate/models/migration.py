@@ -79,7 +79,7 @@ def grown(part: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """
     if part == "flow":  # one network served every level
         tensors = {f"{role}.{name}": value for role in ("coarse", "finest") for name, value in tensors.items()}
-    state = {}
+    state: dict[str, Tensor] = {}
     for name, layer in _layers(part).items():
         outputs, size, _, inputs = layer.shape
         inputs += len(CUES.get(part, {}).get(name, ()))

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import nn
 
+from framerate.core.registry import TRAINED_PARTS
 from framerate.models.cure import Cure, CureDimensions
 from framerate.models.finish import Finish, FinishDimensions
 from framerate.models.flow import FlowDimensions, FlowNet
@@ -37,5 +38,4 @@ def untrained(part: str) -> nn.Module:
 
 def needed_by(top: str) -> list[str]:
     """The part `top`, after all that it builds on."""
-    names = list(PARTS)
-    return names[: names.index(top) + 1]
+    return list(TRAINED_PARTS[: TRAINED_PARTS.index(top) + 1])

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from framerate.models.resampling import points_of, resample, resized_rows
-from framerate.models.sampling import pixel_size
+from framerate.models.sampling import mixed, pixel_size
 
 
 class Recipe(NamedTuple):
@@ -54,8 +54,8 @@ def tapped(taps: Tensor, kernel: Tensor | None) -> Tensor:
 def blended(recipe: Recipe, warps: Tensor, planes: Tensor, rows: range) -> Tensor:
     size = planes.shape[-2:]
     mask = resized_rows(recipe.mask, size, rows)
-    frame = torch.lerp(*warps.chunk(2), mask)
+    frame = mixed(warps, mask)
     if recipe.stay is None:
         return frame
-    unmoved = torch.lerp(*resized_rows(planes, size, rows).chunk(2), mask)
+    unmoved = mixed(resized_rows(planes, size, rows), mask)
     return torch.lerp(frame, unmoved, resized_rows(recipe.stay, size, rows))

@@ -12,7 +12,7 @@ from framerate.models.layers import Conv, UNet, output_conv, planar
 from framerate.models.matching import lucas_kanade
 from framerate.models.recipe import Recipe, tapped
 from framerate.models.resampling import resample
-from framerate.models.sampling import box_blur, log_length, pixel_size, resize, shifted, squash, swap
+from framerate.models.sampling import box_blur, log_length, mixed, pixel_size, resize, shifted, squash, swap
 from framerate.models.tiles import Tiles, apart, stacked
 
 CELL = 4  # pixels that share a code
@@ -73,16 +73,22 @@ def _local_evidence(
     warps: Tensor, unmoved: Tensor, arrived: Tensor, sources_still: Tensor, mask: Tensor
 ) -> tuple[Tensor, Tensor]:
     """What is seen of each pixel, channels last; and how far it is still in a way that motion does not explain."""
-    rest, is_still = torch.lerp(*unmoved.chunk(2), mask), stillness(unmoved)
+    rest, is_still = mixed(unmoved, mask), stillness(unmoved)
     pictures = torch.cat([*warps.chunk(2), rest], 1)
     first, second, _ = pictures.split(1, 1)
     early, late, resting = (pictures - box_blur(pictures, 2)).split(1, 1)
     contrasts = [first - second, rest - torch.lerp(first, second, mask), torch.lerp(early, late, mask), resting]
-    contrasts += [early.abs() - late.abs(), *(swap(unmoved) - arrived).abs_().chunk(2)]
+    contrasts += [early.abs() - late.abs(), *_beyond(swap(unmoved), arrived).chunk(2)]
     squashed = squash(torch.cat(contrasts, 1).mul_(20))
     stays = is_still * torch.add(*squashed[:, -2:].split(1, 1)).tanh_()
     shares = torch.cat([is_still, *sources_still.chunk(2), mask, stays], 1).mul_(2).sub_(1)
     return torch.cat([squashed, shares], 1).contiguous(memory_format=torch.channels_last), stays
+
+
+def _beyond(values: Tensor, picture: Tensor) -> Tensor:
+    """How far each value lies outside those of the picture within a pixel of it."""
+    near = torch.stack(shifted(picture, ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))))
+    return torch.maximum(values - near.amax(0), near.amin(0) - values).relu_()
 
 
 def _context(warps: Tensor, moves: Tensor, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -108,6 +108,12 @@ def low_passed(picture: Tensor, size: Sequence[int]) -> Tensor:
     return F.interpolate(picture, tuple(size), mode="bilinear", antialias=True)
 
 
+def mixed(pair: Tensor, mask: Tensor) -> Tensor:
+    """A batch of first frames, then second frames, blended with `mask` as the second's share."""
+    first, second = pair.chunk(2)
+    return torch.lerp(first, second, mask)
+
+
 def swap(pair: Tensor) -> Tensor:
     """Exchange the halves of a batch that holds first frames, then second frames."""
     return torch.cat(pair.chunk(2)[::-1])

@@ -9,8 +9,8 @@ from torch import Tensor
 from framerate.models.recipe import Recipe, blended, warped
 from framerate.models.sampling import box_blur
 
-ROW_STEP = 8  # of the rows that are measured
-BLOCK = (3, 24)  # of those rows, and of columns
+ROWS = 64  # about so many are measured
+BLOCK = (2, 24)  # of those rows, and of columns
 RESPONSE = 0.8  # the share of what is measured that the rendered gain acts on
 KEPT = 0.93  # of the detail; the rest costs more in error than it shows
 FLOOR = 1e-3  # finer detail than this is rounding
@@ -20,7 +20,8 @@ FLOOR = 1e-3  # finer detail than this is rounding
 def lost_sharpness(recipe: Recipe, lumas: Tensor, mode: str, most: float) -> Tensor:
     """Nx1: the gain that gives the new frame as much fine detail as the places that it reads."""
     height = lumas.shape[-2]
-    rows = range(min(ROW_STEP, height) // 2, height, ROW_STEP)
+    step = max(height // ROWS, 1)
+    rows = range(step // 2, height, step)
     recipe = recipe._replace(offsets=recipe.offsets.detach(), stay=None)
     made = _curvature(blended(recipe, warped(recipe, lumas, rows, mode), lumas, rows))
     heaviest = None if recipe.kernel is None else (recipe.kernel * 100).softmax(1)

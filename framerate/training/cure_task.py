@@ -22,11 +22,10 @@ STRANGENESS_WEIGHT = 1.5
 class CureTask:
     def __init__(self, footage: Footage, supply: Supply, perception: Perception, flow: FlowNet, cure: Cure) -> None:
         self.network, self.perception = cure, perception
-        # Overlays are the refiner's business.
-        self.windows = Windows(flow, footage, supply, guides=(96,), overlay_chance=0.05)
+        self.windows = Windows(flow, footage, supply, guides=(96,), overlay_chance=0)
 
     def draw(self) -> Sample:
-        return self.windows.draw(BATCH)
+        return self.windows.draw(BATCH, shows_text=False)
 
     def loss(self, drawn: Sample) -> tuple[Tensor, dict[str, Tensor]]:
         batch = unpacked(drawn)

@@ -29,6 +29,11 @@ def _cover(overlays: list[tuple[Tensor, Tensor]]) -> Tensor:
     return as_bytes(covered)
 
 
+def _stencil(rng: Random) -> Tensor:
+    """1x1xHxW: text that is not in the frames yet, so that the flow has not seen it."""
+    return as_bytes(shapes.mask(shapes.text, rng, WINDOW_SIDE)[None])
+
+
 def real_window(footage: Footage, midpoint: bool, overlay_chance: float, rng: Random) -> Sample:
     """Five frames: a pair, the true frame at `t`, and the neighbours before and after, `spacing` away."""
     run, first, gap = footage.pick_span(rng, EVEN_GAPS if midpoint else GAPS)
@@ -53,6 +58,7 @@ def real_window(footage: Footage, midpoint: bool, overlay_chance: float, rng: Ra
         "luma": luma,
         "chroma": chroma,
         "cover": _cover(overlays + [(paint, alpha[2]) for paint, alpha in changing]),
+        "stencil": _stencil(rng),
         "t": torch.tensor([step / gap]),
         "spacing": torch.tensor([before, after]) / gap,
     }
@@ -68,6 +74,7 @@ def generated_window(footage: Footage, midpoint: bool, overlay_chance: float, rn
         "luma": luma,
         "chroma": chroma,
         "cover": _cover(scene.overlays),
+        "stencil": _stencil(rng),
         "t": torch.tensor([t]),
         "spacing": torch.ones(2),
     }
@@ -82,5 +89,5 @@ def real_triplet(footage: Footage, rng: Random) -> Sample:
 
 def generated_pair(footage: Footage, rng: Random) -> Sample:
     """A pair with its exact flow."""
-    frames, flow = Scene(rng, footage, PAIR_SIDE, overlay_chance=0.08).render((0.0, 1.0), with_flow=True)
+    frames, flow = Scene(rng, footage, PAIR_SIDE, overlay_chance=0.4).render((0.0, 1.0), with_flow=True)
     return {"luma": as_bytes(frames[:, :1]), "chroma": as_bytes(frames[:, 1:]), "flow": flow.half()}

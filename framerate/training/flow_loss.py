@@ -55,7 +55,7 @@ def step_loss(step: Step, truth: Truth) -> tuple[Tensor, dict[str, Tensor]]:
         "flow error": (error * truth.is_exact).mean() / truth.is_exact.mean(),
         "cross-entropy": cross_entropy.mean(),
     }
-    return loss.mean() + 0.6 * _photometric_loss(step), figures
+    return loss.mean() + 0.6 * (_photometric_errors(step) * (1 - 0.8 * truth.is_exact)).mean(), figures
 
 
 def _cross_entropy(step: Step, points: Tensor) -> Tensor:
@@ -72,11 +72,12 @@ def _cross_entropy(step: Step, points: Tensor) -> Tensor:
     return -(target * step.matches).sum(3)[:, None]
 
 
-def _photometric_loss(step: Step) -> Tensor:
+def _photometric_errors(step: Step) -> Tensor:
+    """Generated pairs count little: their still text must not hold the flow."""
     level = step.level
     targets = centres(level.pictures) + resize(step.flow * level.pixel, level.pictures.shape[-2:])
     difference = sample(level.other_luma, targets) - level.pictures[:, :1]
     visible = resize(torch.sigmoid(-step.uncertainty[:, 1:].detach()), level.pictures.shape[-2:]) * (
         1 - outside(targets)
     )
-    return (visible * (difference.square() * 2500 + 0.3).log()).mean() * 0.5
+    return (visible * (difference.square() * 2500 + 0.3).log()) * 0.5

@@ -65,7 +65,7 @@ class Perception:
 def distance(made: list[Tensor], truth: list[Tensor]) -> Tensor:
     """Nx1, on the cells of the deepest stage."""
     maps = [(a - b).square().sum(1, keepdim=True) for a, b in zip(made, truth, strict=True)]
-    return torch.stack([F.adaptive_avg_pool2d(each, maps[-1].shape[-2:]) for each in maps]).sum(0)
+    return torch.stack([F.avg_pool2d(each, each.shape[-1] // maps[-1].shape[-1]) for each in maps]).sum(0)
 
 
 def strangeness(made: Tensor, sources: Tensor) -> Tensor:

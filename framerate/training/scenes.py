@@ -104,7 +104,7 @@ class Scene:
         for _ in range(figures):
             self._add_figure(pan * rng.choice((0, 1)) + _vector(rng, rng.choice((0.02, 0.07))))
         kinds = (self._add_wires, self._add_railing, self._add_flakes, self._add_pellets, self._add_page)
-        for add in rng.choices(kinds, (3, 2.5, 3, 3, 1), k=rng.choice((1, 1, 2)) * is_thin):
+        for add in rng.choices(kinds, (3, 2.5, 2.5, 3, 2), k=rng.choice((1, 1, 2)) * is_thin):
             add()
         self.overlays = shapes.overlays(rng, size, overlay_chance)
         if rng.random() < 0.06:
@@ -260,9 +260,10 @@ class Scene:
         rng = self.rng
         if rng.random() < 0.12:  # a lamp's beam, or a shadow, passes over the scene
             beam = _trajectory(rng, _vector(rng, 0.15), 0.05)
-            x, y = beam.to_layer(*centres(frames).unbind(1), clock[:, 0])
+            x, y = beam.to_layer(centres(frames)[:, 0], centres(frames)[:, 1], clock[:, 0])
             inside = ((rng.uniform(0.15, 0.6) - x.hypot(y)) * thin.between(rng, 6, 40)).sigmoid()
-            frames[:, 0] *= torch.lerp(*torch.tensor(rng.sample((1, rng.uniform(0.3, 0.7)), 2)), inside)
+            without, within = rng.sample((1, rng.uniform(0.3, 0.7)), 2)
+            frames[:, 0] *= without + (within - without) * inside
         if rng.random() < 0.1:  # a fade, or the rise of a flash
             share = (rng.uniform(0, 0.4) + rng.uniform(-0.3, 0.3) * (clock - 0.5)).clamp(0, 1)
             frames = torch.lerp(frames, torch.tensor([rng.choice((0.06, 0.92)), 0.5, 0.5]).view(3, 1, 1), share)

@@ -86,10 +86,10 @@ def text(draw: ImageDraw.ImageDraw, rng: Random, size: int) -> None:
     """Subtitles, and the boxes and crosshair of a game's display."""
     for _ in range(rng.randint(1, 3)):
         x, y = rng.uniform(-0.1, 0.6) * size, rng.uniform(0, 0.9) * size
-        words = "".join(rng.choices(string.ascii_letters + string.digits + " " * 10, k=rng.randint(4, 24)))
-        draw.fontmode = rng.choice("1L")
-        font = ImageFont.load_default(rng.choice((rng.randint(18, 32), rng.randint(22, 44), rng.randint(30, 90))))
-        draw.text((x, y), words, fill=255, font=font, stroke_width=rng.choice((0, 0, 1, 2)))
+        words = "".join(rng.choices(string.ascii_letters + string.digits + " " * 10, k=rng.randint(6, 36)))
+        draw.fontmode = rng.choice("1LL")
+        font = ImageFont.load_default(size * rng.uniform(0.025, rng.choice((0.05, 0.08, 0.12))))
+        draw.text((x, y), words, fill=255, font=font, stroke_width=rng.choice((0, 0, 0, size // 384)))
     if rng.random() < 0.5:
         x, y = (rng.randrange(size // 2) * 2 for _ in range(2))
         box = (x, y, x + rng.randint(2, size // 4) * 2 - 1, y + rng.randint(2, size // 8) * 2 - 1)

@@ -122,7 +122,7 @@ def _validated(task: Task, batches: Sequence[Sample]) -> dict[str, float]:
 def _starting_point(plan: Plan) -> Checkpoint:
     checkpoint = Checkpoint()
     shipped = MODELS.get(plan.part, MODELS[DEFAULT_MODEL]).shipped_weights
+    assert shipped is not None
     for path in plan.start_from or ([] if plan.from_scratch and plan.part == "flow" else [shipped]):
-        assert path is not None
         checkpoint.update(Checkpoint.load(path))
     return checkpoint.with_a_finish()

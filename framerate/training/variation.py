@@ -43,14 +43,13 @@ def graded(luma: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
     return luma, (torch.cat([u * cos - v * sin, u * sin + v * cos], 2) + 0.5).clamp(0, 1)
 
 
-def faintly_overlaid(luma: Tensor, chroma: Tensor, cover: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each sample with another's overlays added, in a grey so near their ground that its flow would not change."""
-    added = cover.roll(1, 0).flip(-1)
-    ground = (luma * added).mean((1, 3, 4), True) / (added.mean((3, 4), True) + 1e-6)
-    contrast = torch.rand_like(ground) * 0.5 - 0.25
-    grey = (ground + contrast + 0.04 * contrast.sign()).clamp(0, 1)
-    half = F.avg_pool2d(added[:, 0], 2)[:, None]
-    return torch.lerp(luma, grey, added), chroma + (0.5 - chroma) * half, cover.maximum(added)
+def overlaid(luma: Tensor, chroma: Tensor, cover: Tensor) -> tuple[Tensor, Tensor]:
+    """With `cover` painted on every frame of each sample: in white, in black, or in a grey near its ground."""
+    ground = (luma * cover).mean((1, 3, 4), True) / (cover.mean((3, 4), True) + 1e-6)
+    contrast = (torch.rand_like(ground) * 2 - 0.75).pow(3)
+    grey = (ground + contrast + 0.05 * contrast.sign()).clamp(0.06, 0.92)
+    half = F.avg_pool2d(cover[:, 0], 2)[:, None]
+    return torch.lerp(luma, grey, cover), chroma + (0.5 - chroma) * half
 
 
 def by_frame(part: Tensor) -> Tensor:

@@ -17,10 +17,10 @@ from framerate.models.sampling import low_passed, shrink
 from framerate.training.examples import generated_window, real_window
 from framerate.training.footage import Footage
 from framerate.training.pool import Pool, Sample, Supply
-from framerate.training.variation import by_frame, by_sample, faintly_overlaid, graded, turned
+from framerate.training.variation import by_frame, by_sample, graded, overlaid, turned
 
 SIDES = (384, 384, 384, 288, 288, 192)  # of the frames: from four times the guide's to twice, as in use
-GENERATED_SHARE = 0.4
+GENERATED_SHARE, STENCILLED_SHARE = 0.45, 0.4
 NEIGHBOURS_KEPT = (0.7, 0.9)  # the chance of any neighbour, and then of each
 
 
@@ -59,7 +59,7 @@ class Windows:
 
     def _analysed(self, windows: Sample) -> Sample:
         count, luma, chroma = len(windows["t"]), by_frame(windows["luma"]) / 255, by_frame(windows["chroma"]) / 255
-        found = {name: windows[name] for name in ("cover", "t", "spacing")}
+        found = {name: windows[name] for name in ("cover", "stencil", "t", "spacing")}
         for side in self.guides:
             first, second, truth, before, after = guides_of(luma, chroma, side).split(count)
             pairs = [(first, second), (first, before), (second, after)]
@@ -75,15 +75,22 @@ class Windows:
             found[name], found[f"true {name}"] = windows[name][:, :2], windows[name][:, 2:3]
         return found
 
-    def draw(self, count: int) -> Sample:
+    def draw(self, count: int, *, shows_text: bool) -> Sample:
+        """Text is stencilled on some. Unless the frames show it, only the guides do: the motion is to ignore it."""
         rng, count = self.supply.rng, count * self.supply.scale
         generated, side = int(count * GENERATED_SHARE + rng.random()), rng.choice(SIDES)
         parts = [pool.draw(n) for pool, n in ((self.real, count - generated), (self.generated, generated)) if n]
         flows = ["teacher", *(f"{kind} {guide}" for guide in self.guides for kind in ("inner", "outer"))]
         drawn = turned(rng, {name: torch.cat([part[name] for part in parts]) for name in parts[0]}, flows)
         frames = graded(*(torch.cat([drawn.pop(name), drawn.pop(f"true {name}")], 1) for name in ("luma", "chroma")))
-        cover = drawn["cover"] / 255
-        planes = faintly_overlaid(*frames, cover) if rng.random() < 0.4 else (*frames, cover)
+        cover = drawn.pop("stencil").roll(1, 0) / 255
+        cover *= torch.rand_like(cover[..., :1, :1]) < STENCILLED_SHARE
+        painted = overlaid(*frames, cover)
+        # The refiner must manage both where the motion has ignored the text, and where it has not.
+        luma, chroma = frames if shows_text and rng.random() < 0.4 else painted
+        for guide in self.guides:
+            drawn[f"guides {guide}"] = guides_of(by_frame(luma[:, :2]), by_frame(chroma[:, :2]), guide)
+        planes = (*(painted if shows_text else frames), torch.maximum(drawn["cover"] / 255, cover * shows_text))
         for name, values, extent in zip(("luma", "chroma", "cover"), planes, (side, side // 2, side), strict=True):
             drawn[name] = shrink(by_frame(values), (extent, extent))
         for shape, chance in zip(((count, 1), (count, 2)), NEIGHBOURS_KEPT, strict=True):
@@ -97,9 +104,7 @@ def unpacked(drawn: Sample) -> Batch:
     spacing = by_frame(drawn["spacing"]).view(-1, 1, 1, 1)
     sides = sorted(part.shape[-1] * CELL for name, part in drawn.items() if name.startswith("inner"))
     windows = [
-        Window(
-            guides_of(luma, chroma, side), by_frame(drawn[f"inner {side}"]), by_frame(drawn[f"outer {side}"]), spacing
-        )
+        Window(drawn[f"guides {side}"], by_frame(drawn[f"inner {side}"]), by_frame(drawn[f"outer {side}"]), spacing)
         for side in sides
     ]
     cover, t, teacher = drawn["cover"].round(), drawn["t"].view(-1, 1, 1, 1), by_frame(drawn["teacher"])

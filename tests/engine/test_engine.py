@@ -151,7 +151,7 @@ def test_tasks_keep_every_moment_in_order_and_within_bounds(counts, frames, span
     interpolator, picture = Blend(Layout(1, 1, "grey")), Frame((np.zeros((1, 1)),))
     interpolator.frames_per_task, interpolator.spans_per_task = frames, spans
     moments = [(n, span, HALF) for count in counts for span in [Span(0, 1, picture)] for n in range(count)]
-    tasks = list(interpolator._tasks(moments))
+    tasks = list(interpolator.tasks(moments))
     assert [moment for task in tasks for moment in task] == moments
     assert all(0 < len(task) <= frames and len({span for _, span, _ in task}) <= spans for task in tasks)
 

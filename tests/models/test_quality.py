@@ -96,6 +96,34 @@ def test_lost_detail_is_not_made_up_with_stripes(model):
     assert abs(curvature[:, ::2].mean() - curvature[:, 1::2].mean()) < 0.1
 
 
+def test_rolling_text_keeps_its_strokes(model):
+    text = scenes.text(height=16)
+    made, truth = middle(lambda t: over(16, np.roll(text, int(-4 * t), 0), 235), model)
+    assert psnr(made, truth, grown(np.roll(text, -2, 0), 2)) > 30
+
+
+def test_a_wire_on_a_plain_sky_is_carried(model):
+    def wire(t):
+        return mask(lambda draw: draw.line([(200 + 12 * t, 40), (260 + 12 * t, 230)], 255, 2))
+
+    made, _ = middle(lambda t: over(210, wire(t), 40), model)
+    assert made[wire(0.5) > 0].mean() < 70
+    assert made[(wire(0) + wire(1)) > 0].mean() > 200
+
+
+def test_grain_stays_level(model):
+    random = np.random.default_rng(0)
+    pair = [stored(pan(6 * n) / 8 + 100 + random.normal(0, 4, (272, 480))) for n in (0, 1)]
+    frames = [pair[0], *framerate.interpolate(*pair, [0.25, 0.5], model=model)]
+    source, *kept = (np.abs(np.diff(frame.astype(float), 2)).mean() for frame in frames)
+    assert kept == pytest.approx([source] * 2, rel=0.15)
+
+
+def test_a_moving_light_does_not_drag_the_scene(model):
+    across = np.arange(480)
+    assert psnr(*middle(lambda t: pan(0) * (0.5 + 0.5 * np.exp(-(((across - 200 - 30 * t) / 70) ** 2))), model)) > 40
+
+
 def test_still_parts_do_not_change(model):
     made, truth = middle(lambda t: over(pan(0), disc(60 + 10 * t, 60, 20), 240), model)
     assert np.abs(made.astype(int) - truth)[:, 200:].max() <= 1

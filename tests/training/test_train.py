@@ -23,7 +23,7 @@ from framerate.training.perception import STAGES
 from framerate.training.pool import supply_for
 from framerate.training.scenes import Scene
 from framerate.training.trainer import Plan, train
-from framerate.training.variation import faintly_overlaid, turned
+from framerate.training.variation import overlaid, turned
 
 
 @pytest.fixture
@@ -137,11 +137,10 @@ def test_a_turned_pair_keeps_its_flow(seed):
 
 
 @given(st.integers(0, 1000))
-def test_faint_overlays_stay_put_and_are_marked(seed):
+def test_overlays_stay_put_and_show(seed):
     torch.manual_seed(seed)
     luma, chroma, cover = torch.rand(2, 3, 1, 8, 8), torch.rand(2, 3, 2, 4, 4), torch.zeros(2, 1, 1, 8, 8)
-    cover[0, ..., 2:4, :5] = 1
-    painted, _, marked = faintly_overlaid(luma, chroma, cover)
-    assert torch.equal(painted[0], luma[0])
-    assert torch.equal((painted[1] != luma[1]).any(0), marked[1, 0] > 0)
-    assert painted[1, :, 0, marked[1, 0, 0] > 0].unique().numel() == 1
+    cover[1, ..., 2:4, :5] = 1
+    painted, _ = overlaid(luma, chroma, cover)
+    assert torch.equal((painted != luma).any(1, keepdim=True), cover > 0)
+    assert painted[1, :, 0, cover[1, 0, 0] > 0].unique().numel() == 1
