@@ -23,7 +23,7 @@ from framerate.models.finish import Closeup, Finish
 from framerate.models.flow import FlowNet
 from framerate.models.paths import Window
 from framerate.models.recipe import Recipe
-from framerate.models.sharpness import lost_sharpness
+from framerate.models.sharpness import levelled
 from framerate.models.tiles import HALO, SIDE, failures, grid_of
 
 GPU_BATCH, GPU_BATCH_PIXELS = 16, 2**25
@@ -169,5 +169,5 @@ class FlowInterpolator(RecipeInterpolator):
             at_once = max(1, self.tile**2 // (len(t) * (SIDE + 2 * HALO) ** 2))
             recipe = self.finish.refined(recipe, closeup, t, numbers, strengths, at_once)
         lumas = sources[0][:, :1]  # green stands in for the luma of RGB
-        sharpen = lost_sharpness(recipe, lumas, self.quality.taps, self.finish.dimensions.most_sharpening)
-        return recipe._replace(sharpen=sharpen)
+        sharpen, light = levelled(recipe, lumas, t, self.quality.taps, self.finish.dimensions.most_sharpening)
+        return recipe._replace(sharpen=sharpen, light=light)

@@ -22,7 +22,7 @@ CLOSEUP_PIXELS = 2560 * 1080
 def guide_size(layout: Layout, pixels: float) -> Size:
     """About that many pixels, in the frame's shape, with sides that are multiples of 16."""
     scale = math.sqrt(pixels / (layout.width * layout.height))
-    height, width = (max(16, round(side * scale / 16) * 16) for side in (layout.height, layout.width))
+    height, width = (max(32, round(side * scale / 16) * 16) for side in (layout.height, layout.width))
     # Planes that lie a multiple of 2 KB apart evict each other from the processor's cache.
     return height, width - 16 * (height * width % 512 == 0 and height % 32 and width > 320)
 

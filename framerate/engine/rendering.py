@@ -43,7 +43,7 @@ class RecipeInterpolator(DeviceInterpolator):
             step = max(1, self.tile**2 // (width * len(recipe.mask)))
             # The eye finds no grain or sharpness in thinned chroma.
             mode = taps if planes.shape[-2:] == sources[0].shape[-2:] else "bilinear"
-            own = recipe._replace(sharpen=None) if group else recipe
+            own = recipe._replace(sharpen=None, light=None) if group else recipe
             bands = (render(own, planes, range(top, min(top + step, height)), mode) for top in range(0, height, step))
             picture.append(torch.cat([self.stored(band, group) if as_stored else band for band in bands], 2))
         return picture

@@ -41,7 +41,7 @@ class Gate(nn.Module):
     def forward(self, recipe: Recipe, window: Window, t: Tensor) -> Recipe:
         logits, bent = self.judged(recipe, window, t)
         # Wide, so that a thing is carried whole; and steep, since half way is the worst of both.
-        return carried(recipe, bent, t, box_blur((box_blur(logits) * STEEPNESS + self.bias).sigmoid()))
+        return carried(recipe, bent, t, box_blur((box_blur(box_blur(logits), 2) * STEEPNESS + self.bias).sigmoid()))
 
     def judged(self, recipe: Recipe, window: Window, t: Tensor) -> tuple[Tensor, Tensor]:
         """Each cell's logit that the bent frame looks better, and the offsets that bend either frame."""

@@ -22,6 +22,7 @@ class Recipe(NamedTuple):
     kernel: Tensor | None = None  # 2NxK: each tap's share of its frame; None for a single tap
     stay: Tensor | None = None  # Nx1: the share of the pixel that does not move
     sharpen: Tensor | None = None  # Nx1: the gain that gives the finest octave its strength back
+    light: Tensor | None = None  # Nx2x1x1: what to add to the first frame and the second, to light them as at this time
 
 
 def render(recipe: Recipe, planes: Tensor, rows: range, mode: str = "bicubic") -> Tensor:
@@ -55,6 +56,8 @@ def blended(recipe: Recipe, warps: Tensor, planes: Tensor, rows: range) -> Tenso
     size = planes.shape[-2:]
     mask = resized_rows(recipe.mask, size, rows)
     frame = mixed(warps, mask)
+    if recipe.light is not None:
+        frame += torch.lerp(recipe.light[:, :1], recipe.light[:, 1:], mask)
     if recipe.stay is None:
         return frame
     unmoved = mixed(resized_rows(planes, size, rows), mask)

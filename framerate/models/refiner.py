@@ -18,6 +18,7 @@ from framerate.models.tiles import Tiles, apart, stacked
 CELL = 4  # pixels that share a code
 LOCAL, CONTEXT, PULLS = 12, 15, 4
 STILL_LEVEL = 4 / 255  # a pixel that changes by this much is half still
+FAINTEST_EDGES = 0.003
 
 
 def stillness(lumas: Tensor) -> Tensor:
@@ -55,6 +56,7 @@ class Refiner(nn.Module):
         mask = apart(tiles.cut(recipe.mask))
         with torch.no_grad():
             local, stays = _local_evidence(warps, unmoved, arrived, sources_still, mask)
+            outlined = _outlined(unmoved)
             t = t.repeat_interleave(len(mask) // count, 0)
             context, pulls, edges = _context(warps, apart(cells[:, :, -1]), t)
 
@@ -66,7 +68,7 @@ class Refiner(nn.Module):
         hidden = F.interpolate(self.read_code(code), local.shape[-2:], mode="bilinear") + self.read_local(local)
         lean, stay = planar(self.choose(hidden.relu_())).split(1, 1)
         leaned = torch.add(torch.logit(mask, 0.002), lean, alpha=4).sigmoid()
-        return change, leaned - mask, torch.add(stays * 7 - 8, stay, alpha=6)
+        return change, leaned - mask, torch.add(stays * 7 + outlined * 6.5 - 12, stay, alpha=6)
 
 
 def _local_evidence(
@@ -83,6 +85,14 @@ def _local_evidence(
     stays = is_still * torch.add(*squashed[:, -2:].split(1, 1)).tanh_()
     shares = torch.cat([is_still, *sources_still.chunk(2), mask, stays], 1).mul_(2).sub_(1)
     return torch.cat([squashed, shares], 1).contiguous(memory_format=torch.channels_last), stays
+
+
+def _outlined(unmoved: Tensor) -> Tensor:
+    """Near 1 around edges that both frames have in one place. Plain pixels that are alike by chance have none."""
+    first, second = (unmoved - box_blur(unmoved)).chunk(2)
+    fixed = (first + second).abs_().sub_((first - second).abs_(), alpha=3).relu_()
+    around = box_blur(F.avg_pool2d(fixed, CELL))
+    return resize(around / (around + FAINTEST_EDGES), unmoved.shape[-2:])
 
 
 def _beyond(values: Tensor, picture: Tensor) -> Tensor:

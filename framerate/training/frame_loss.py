@@ -12,7 +12,7 @@ from framerate.models.finish import Closeup, FinishDimensions
 from framerate.models.flow import trust
 from framerate.models.recipe import Recipe, render
 from framerate.models.sampling import constant, resize
-from framerate.models.sharpness import lost_sharpness
+from framerate.models.sharpness import levelled
 from framerate.models.tiles import SIDE, failures, grid_of
 from framerate.training.perception import Perception, distance, strangeness
 from framerate.training.windows import Batch
@@ -85,8 +85,8 @@ class Viewer:
 
     def view(self, recipe: Recipe) -> View:
         lumas, chromas = self.batch.luma, self.batch.chroma
-        sharpen = lost_sharpness(recipe, lumas, "bicubic", FinishDimensions.most_sharpening)
-        luma = render(recipe._replace(sharpen=sharpen), lumas, range(lumas.shape[-2]))
+        sharpen, light = levelled(recipe, lumas, self.batch.t, "bicubic", FinishDimensions.most_sharpening)
+        luma = render(recipe._replace(sharpen=sharpen, light=light), lumas, range(lumas.shape[-2]))
         chroma = render(recipe, chromas, range(chromas.shape[-2]), "bilinear")
         made = self.perception.features(self._seen(luma, chroma))
         return View(luma, chroma, distance(made, self.truth), strangeness(made[STRANGENESS_STAGE], self.sources))

@@ -20,7 +20,7 @@ from framerate.training.pool import Pool, Sample, Supply
 from framerate.training.variation import by_frame, by_sample, graded, overlaid, turned
 
 SIDES = (384, 384, 384, 288, 288, 192)  # of the frames: from four times the guide's to twice, as in use
-GENERATED_SHARE, STENCILLED_SHARE = 0.45, 0.4
+GENERATED_SHARE, STENCILLED_SHARE = 0.45, 0.55
 NEIGHBOURS_KEPT = (0.7, 0.9)  # the chance of any neighbour, and then of each
 
 

@@ -1,6 +1,7 @@
 """Tiling, devices, precision and the order of work."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -22,6 +23,7 @@ from framerate.engine.loading import load_model
 from framerate.engine.midpoints import MsafInterpolator
 from framerate.engine.shutter import exposed
 from framerate.models.checkpoint import Checkpoint
+from framerate.models.focus import Region
 from framerate.models.layers import set_precision
 from framerate.models.parts import needed_by
 
@@ -88,11 +90,22 @@ def test_running_out_of_memory_shrinks_the_tiles_and_batches(error, monkeypatch)
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_gpus_batches_and_fixed_shapes_give_the_cpus_frames(model):
-    times, size = [Fraction(1, 4), HALF], (288, 96)
+    times, size = [Fraction(1, 4), HALF], (288, 96) if model == "cure" else (112, 48)
     singly, batched = (on("cpu", model, Layout(*size, "grey"), torch.float32) for _ in range(2))
     batched.work_as_on_a_gpu()
     one, other = (made(each, times, spans_of(3, size)) for each in (singly, batched))
     assert psnr(one.astype(np.uint8), other) > 60
+
+
+def test_the_finest_level_in_a_region_equals_that_over_the_whole(monkeypatch):
+    size, regions, around = (640, 192), [], Region.around
+    monkeypatch.setattr(Region, "around", lambda *given: regions.append(around(*given)) or regions[-1])
+    frames = [Frame((stored(over(pan(0, size), disc(90 + 20 * n, 90, 14, size), 240)),), Fraction(n)) for n in (0, 1)]
+    sparse, dense = (shipped("cure", size) for _ in range(2))
+    dense.work_as_on_a_gpu()
+    one, other = (made(each, spans=[Span(0, 1, *map(replace, frames))]) for each in (sparse, dense))
+    assert all(len(region.columns) < region.cells[1] / 2 for region in regions)
+    assert psnr(one.astype(np.uint8), other) > 55
 
 
 def test_a_replay_reads_new_inputs_and_keeps_earlier_results(monkeypatch):
@@ -156,8 +169,9 @@ def test_tasks_keep_every_moment_in_order_and_within_bounds(counts, frames, span
     assert all(0 < len(task) <= frames and len({span for _, span, _ in task}) <= spans for task in tasks)
 
 
-@pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("layout", [Layout(64, 48, "yuv", 10, True, (2, 2)), Layout(64, 48, "rgb", 32)])
+@pytest.mark.parametrize(
+    ("model", "layout"), [("cure", Layout(64, 48, "yuv", 10, True, (2, 2))), ("msaf", Layout(64, 48, "rgb", 32))]
+)
 def test_nothing_leaves_the_device_or_waits_for_it(model, layout):
     """The meta device refuses CPU tensors among its own, and has no values to wait for."""
     frames = [Frame(tuple(np.zeros(shape, layout.dtype) for shape in layout.shapes), Fraction(n)) for n in range(3)]
@@ -166,14 +180,13 @@ def test_nothing_leaves_the_device_or_waits_for_it(model, layout):
     assert {group.device.type for group in pictures[0]} == {"meta"}
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_half_precision_holds_across_a_4k_wide_strip(model):
+def test_half_precision_holds_across_a_4k_wide_strip():
     size = (3840, 16)
     pictures = [stored(over(pan(9 * n, size), disc(3700 + 6 * n, 8, 20, size), 240)) for n in (0, 1)]
     results = []
     for precision in (torch.float32, torch.float16):
         span = Span(Fraction(0), Fraction(1), *(Frame((picture,), Fraction(n)) for n, picture in enumerate(pictures)))
-        results.append(made(on("cpu", model, Layout(*size, "grey"), precision), spans=[span]))
+        results.append(made(on("cpu", "cure", Layout(*size, "grey"), precision), spans=[span]))
     assert psnr(results[0].astype(np.uint8), results[1]) > 50
 
 

@@ -70,6 +70,12 @@ def test_faint_text_over_a_vertical_pan(darkest, grey, model):
     assert psnr(*middle(lambda t: over(np.roll(ground, int(20 * t), 0), text, grey), model), text > 0.5) > 40
 
 
+@pytest.mark.parametrize("quality", ["fast", "standard"])
+def test_a_very_fast_pan_is_found(quality, model):
+    first, second, truth = (stored(pan(shift, seed=2)) for shift in (0, 72, 36))
+    assert psnr(framerate.interpolate(first, second, model=model, quality=quality)[0], truth) > 35
+
+
 def test_dark_grainy_deep_footage(model):
     random = np.random.default_rng(0)
     made, _ = middle(lambda t: pan(14 * t) / 10 + random.normal(0, 0.5, (272, 480)), model, np.uint16)

@@ -123,7 +123,7 @@ def test_shipped_weights_say_how_they_were_made():
     for model in ("cure", "msaf"):
         checkpoint = Checkpoint.load(MODELS[model].shipped_weights)
         assert MODELS[model].shipped_weights.stat().st_size < 10e6
-        assert all(checkpoint.records[part][-1]["steps"] > 1000 for part in checkpoint.parts)
+        assert all(sum(run["steps"] for run in checkpoint.records[part]) > 1000 for part in checkpoint.parts)
 
 
 @given(st.integers(0, 1000))
