@@ -32,10 +32,10 @@ def render(recipe: Recipe, planes: Tensor, rows: range, mode: str = "bicubic") -
     wider = range(max(rows.start - 1, 0), min(rows.stop + 1, planes.shape[-2]))
     frame = render(recipe._replace(sharpen=None), planes, wider, mode)
     padded = F.pad(frame, (1, 1, 1 - rows.start + wider.start, 1 - wider.stop + rows.stop), mode="replicate")
-    across = (padded[..., :-2] + padded[..., 2:]).add_(padded[..., 1:-1], alpha=2)
-    smooth = (across[..., :-2, :] + across[..., 2:, :]).add_(across[..., 1:-1, :], alpha=2)
+    across = (padded[..., :-2] + padded[..., 2:]).add_(padded[..., 1:-1])
+    smooth = (across[..., :-2, :] + across[..., 2:, :]).add_(across[..., 1:-1, :])
     frame, gain = padded[..., 1:-1, 1:-1], resized_rows(recipe.sharpen, planes.shape[-2:], rows)
-    return torch.addcmul(frame, gain, torch.sub(frame, smooth, alpha=1 / 16))
+    return torch.addcmul(frame, gain, torch.sub(frame, smooth, alpha=1 / 9))
 
 
 def warped(recipe: Recipe, planes: Tensor, rows: range, mode: str) -> Tensor:

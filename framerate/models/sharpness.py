@@ -12,7 +12,7 @@ from framerate.models.sampling import box_blur, resize
 ROWS = 64  # about so many are measured
 BLOCK = (2, 24)  # of those rows, and of columns
 RESPONSE = 0.8  # the share of what is measured that the rendered gain acts on
-KEPT = 0.96  # of the detail; the rest costs more in error than it shows
+KEPT = 0.98  # of the detail; the rest costs more in error than it shows
 FLOOR = 1e-3  # finer detail than this is rounding
 
 
@@ -33,7 +33,7 @@ def levelled(recipe: Recipe, lumas: Tensor, t: Tensor, mode: str, most: float) -
     kept, wanted = (box_blur(F.avg_pool2d(both, BLOCK, ceil_mode=True)) + FLOOR).split(1, 1)
     gain = ((KEPT * wanted / kept - 1) / RESPONSE).clamp(0, most)
     if stay is not None:  # still text has lost nothing, and would get a halo
-        gain *= (1 - 20 * box_blur(resize(F.avg_pool2d(stay, 16, ceil_mode=True), gain.shape[-2:]))).relu_()
+        gain *= (1 - 20 * box_blur(resize(F.avg_pool2d((stay > 0.8).float(), 16, ceil_mode=True), gain.shape[-2:]))).relu_()
     return gain, torch.cat([-t, 1 - t], 1) * dimming
 
 
