@@ -33,7 +33,9 @@ def levelled(recipe: Recipe, lumas: Tensor, t: Tensor, mode: str, most: float) -
     kept, wanted = (box_blur(F.avg_pool2d(both, BLOCK, ceil_mode=True)) + FLOOR).split(1, 1)
     gain = ((KEPT * wanted / kept - 1) / RESPONSE).clamp(0, most)
     if stay is not None:  # still text has lost nothing, and would get a halo
-        gain *= (1 - 20 * box_blur(resize(F.avg_pool2d((stay > 0.8).float(), 16, ceil_mode=True), gain.shape[-2:]))).relu_()
+        gain *= (
+            1 - 20 * box_blur(resize(F.avg_pool2d((stay > 0.8).float(), 16, ceil_mode=True), gain.shape[-2:]))
+        ).relu_()
     return gain, torch.cat([-t, 1 - t], 1) * dimming
 
 
