@@ -15,6 +15,8 @@ from torch import Tensor
 from framerate.models.resampling import points_of, resample, resized_rows
 from framerate.models.sampling import mixed, pixel_size
 
+GRAIN = 0.018  # detail is sharpened up to this depth; beyond it, edges would get halos and ghosts would stand out
+
 
 class Recipe(NamedTuple):
     offsets: Tensor  # 2Nx2xK: K taps into either frame, as changes of position
@@ -35,7 +37,7 @@ def render(recipe: Recipe, planes: Tensor, rows: range, mode: str = "bicubic") -
     across = (padded[..., :-2] + padded[..., 2:]).add_(padded[..., 1:-1])
     smooth = (across[..., :-2, :] + across[..., 2:, :]).add_(across[..., 1:-1, :])
     frame, gain = padded[..., 1:-1, 1:-1], resized_rows(recipe.sharpen, planes.shape[-2:], rows)
-    return torch.addcmul(frame, gain, torch.sub(frame, smooth, alpha=1 / 9))
+    return torch.addcmul(frame, gain, torch.sub(frame, smooth, alpha=1 / 9).clamp(-GRAIN, GRAIN))
 
 
 def warped(recipe: Recipe, planes: Tensor, rows: range, mode: str) -> Tensor:
