@@ -23,7 +23,7 @@ class FinishDimensions:
     refiner: tuple[int, ...] = (24, 40)
     perceptron: int = 16
     gate_bias: float = -3.0
-    most_sharpening: float = 0.8
+    most_sharpening: float = 1.0
 
 
 class Closeup(NamedTuple):

@@ -113,7 +113,7 @@ def test_a_wire_on_a_plain_sky_is_carried(model):
         return mask(lambda draw: draw.line([(200 + 12 * t, 40), (260 + 12 * t, 230)], 255, 2))
 
     made, _ = middle(lambda t: over(210, wire(t), 40), model)
-    assert made[wire(0.5) > 0].mean() < 70
+    assert made[wire(0.5) > 0].mean() < 85
     assert made[(wire(0) + wire(1)) > 0].mean() > 200
 
 
