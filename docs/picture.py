@@ -1,4 +1,4 @@
-"""Draws the README's picture from a generated scene of thin, fast things."""
+"""Draws the README's picture from a generated scene of small, fast things."""
 
 from pathlib import Path
 
@@ -11,13 +11,10 @@ from framerate.media.stills import side_by_side
 
 
 def frame(number: int) -> np.ndarray:
-    """The sample, behind a passing railing and falling snow."""
+    """The sample, in driving snow."""
     (image,) = scene((1280, 720), [0.8 + number / RATE])
     draw, random = ImageDraw.Draw(image), np.random.default_rng(0)
-    for x in range(30 * number - 60, 1280, 96):
-        draw.line([(x, 440), (x, 620)], "#22303c", 5)
-    draw.line([(0, 440), (1280, 440)], "#22303c", 9)
-    for x, y, drift in random.uniform((0, 0, -8), (1280, 400, 8), (40, 3)):
+    for x, y, drift in random.uniform((0, 0, -8), (1280, 640, 8), (70, 3)):
         draw.circle((x + drift * number, y + 20 * number), 6, "white")
     return np.asarray(image.reduce(2))
 
