@@ -39,7 +39,7 @@ MODELS = {
         ),
         Entry(
             "msaf",
-            "MSAF, trained by framerate; slower and better",
+            "MSAF, trained by framerate; slower, with a slightly higher PSNR",
             "framerate.engine.loaders:msaf",
             "shipped",
             QUALITIES,
